@@ -1,0 +1,1 @@
+"""The `lumitomo` command. Heavy imports wait inside the commands, so that it starts at once."""

@@ -1,0 +1,5 @@
+"""Commands that drive the bench."""
+
+import typer
+
+commands = typer.Typer()

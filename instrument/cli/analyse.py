@@ -1,0 +1,5 @@
+"""Commands that work on stored data."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,37 @@
+"""The entry point: gathers the commands, and turns errors into messages and exit statuses."""
+
+import sys
+from typing import NoReturn
+
+import typer
+
+from drivers.errors import DeviceError
+from instrument.cli import acquire, analyse, imaging
+from recon.errors import InputError
+
+RUN_FAILED = 1
+BAD_INPUT = 2
+
+app = typer.Typer(
+    help="Run an XLCT and FMT bench, and find the probe inside the animal.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for module in (imaging, acquire, analyse):
+    app.add_typer(module.commands)
+
+
+def main() -> None:
+    try:
+        app()
+    except (InputError, FileNotFoundError, IsADirectoryError, NotADirectoryError) as error:
+        _fail(error, BAD_INPUT)
+    except (DeviceError, OSError) as error:
+        _fail(error, RUN_FAILED)
+
+
+def _fail(error: Exception, status: int) -> NoReturn:
+    typer.echo(f"lumitomo: {error}", err=True)
+    sys.exit(status)

@@ -1,0 +1,48 @@
+"""Options and output that the commands share."""
+
+import json
+from collections.abc import Mapping
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from recon.errors import InputError
+
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+OutOption = Annotated[
+    Path | None, typer.Option("--out", metavar="DIR", help="A new folder for the output.")
+]
+BenchOption = Annotated[
+    Path | None,
+    typer.Option("--bench", metavar="FILE", help="A bench file. Without it, the simulated bench."),
+]
+
+
+def show(as_json: bool, facts: Mapping[str, Any], text: str) -> None:
+    """Print a command's answer, for a program or for a person."""
+    typer.echo(json.dumps(facts, allow_nan=False) if as_json else text)
+
+
+def new_folder(out: Path | None, name: str) -> Path:
+    """The folder that `--out` names, which must hold nothing, or a dated one under ./scans."""
+    if out is None:
+        return numbered_folder(Path("scans"), f"{datetime.now():%Y-%m-%d_%H%M%S}_{name}")
+    if out.exists() and (out.is_file() or any(out.iterdir())):
+        raise InputError(f"{out}: exists and is not empty. Name a new folder with --out.")
+    out.mkdir(parents=True, exist_ok=True)
+    return out
+
+
+def numbered_folder(parent: Path, stem: str) -> Path:
+    """Make `stem-1`, or the first higher number that is free."""
+    number = 1
+    while True:
+        folder = parent / f"{stem}-{number}"
+        try:
+            folder.mkdir(parents=True)
+        except FileExistsError:
+            number += 1
+        else:
+            return folder

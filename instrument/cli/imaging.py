@@ -1,0 +1,5 @@
+"""Commands that calibrate the bench and image on it."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,1 @@
+"""What a reconstruction leaves on disk."""

@@ -1,0 +1,1 @@
+"""The body: its tissues, its skin and its mesh."""

@@ -1,0 +1,1 @@
+"""Light in tissue, by diffusion and by Monte Carlo transport."""

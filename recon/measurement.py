@@ -1,0 +1,37 @@
+"""Light seen on the skin: what calibration hands to reconstruction."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from recon.arrays import Floats, Integers
+
+
+class XrayExcitation(Protocol):
+    def at(self, points_mm: Floats) -> Floats:
+        """The beam at each point in each view, (points, views); 1 is the unattenuated beam."""
+
+
+@dataclass(frozen=True, eq=False)
+class LaserSpots:
+    """A 1 nW pencil beam for each view. Without `directions`, along the inward normal."""
+
+    entry_mm: Floats
+    directions: Floats | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    """One row for each point of the skin in each view. Views should share their points.
+
+    `excitation` is None for a probe that shines by itself, or is evenly excited. `view` numbers
+    the excitation of each row. `laser_flux` is the flux at the laser's wavelength, in the unit of
+    `flux`. `toward_camera` holds unit vectors, where the flux was inferred from radiance.
+    """
+
+    points_mm: Floats
+    flux_nw_per_mm2: Floats
+    sd_nw_per_mm2: Floats | None = None
+    excitation: XrayExcitation | LaserSpots | None = None
+    view: Integers | None = None
+    laser_flux_nw_per_mm2: Floats | None = None
+    toward_camera: Floats | None = None

@@ -1,0 +1,1 @@
+"""Solvers of the linear inverse problem, all behind one signature."""

@@ -1,0 +1,1 @@
+"""Sources free of the mesh: their number, centres, amounts and error bars."""
