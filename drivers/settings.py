@@ -1,0 +1,200 @@
+"""What a bench file says of each kind of device. The defaults are the simulated bench's."""
+
+import math
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+Positive = Annotated[float, Field(gt=0)]
+NotNegative = Annotated[float, Field(ge=0)]
+Pixels = Annotated[int, Field(ge=1, le=16384)]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class DeviceSettings(Table):
+    """`driver` is a built-in name, `package.module:Class` or `file.py:Class`.
+
+    With `emulated`, an emulator inside this process stands in for the hardware. `options` is for
+    a lab's own drivers.
+    """
+
+    driver: str
+    port: str = ""
+    baud: Annotated[int, Field(gt=0)] | None = None
+    emulated: bool = False
+    options: dict[str, Any] = Field(default_factory=dict)
+
+
+class StageSettings(DeviceSettings):
+    """Positions are in the stage's `unit`, and speeds in that unit per second."""
+
+    driver: str = "newport-smc100"
+    address: int = Field(1, ge=1, le=31)
+    stage_name: str = ""
+    unit: Literal["deg", "mm"]
+    travel: tuple[float, float]
+    speed: Positive
+    acceleration: Positive
+    tolerance: Positive = 0.01
+    homing_s: Positive = 1.0
+
+    @model_validator(mode="after")
+    def _travel_holds_home(self) -> Self:
+        if not self.travel[0] <= 0 <= self.travel[1]:
+            raise ValueError("travel must run from low to high, and include the home position 0")
+        return self
+
+    def move_s(self, distance: float) -> float:
+        """The time of a move that speeds up, perhaps cruises, and slows down."""
+        distance = abs(distance)
+        if distance < self.speed**2 / self.acceleration:
+            return 2 * math.sqrt(distance / self.acceleration)
+        return distance / self.speed + self.speed / self.acceleration
+
+
+class RotationSettings(StageSettings):
+    unit: Literal["deg"] = "deg"
+    travel: tuple[float, float] = (-5.0, 365.0)
+    speed: Positive = 80.0
+    acceleration: Positive = 400.0
+
+
+class TranslationSettings(StageSettings):
+    """A positive height lifts the subject. At `retracted_mm` it is clear of the X-ray beam."""
+
+    unit: Literal["mm"] = "mm"
+    travel: tuple[float, float] = (-100.0, 25.0)
+    speed: Positive = 50.0
+    acceleration: Positive = 200.0
+    retracted_mm: float | None = None
+
+
+class XraySettings(DeviceSettings):
+    """The tube's limits, the supply's scales, and the measured air kerma at the axis."""
+
+    driver: str = "spellman-ux"
+    framing: Literal["serial", "ethernet"] = "serial"
+    min_kv: Positive = 10.0
+    max_kv: Positive = 50.0
+    max_ma: Positive = 1.0
+    max_w: Positive = 50.0
+    ramp_s: float = Field(2.0, gt=0, le=10)
+    filament_limit_a: Positive = 1.7
+    filament_preheat_a: NotNegative = 0.2
+    full_scale_kv: Positive = 50.0
+    full_scale_ma: Positive = 2.0
+    monitor_full_scale_ma: Positive = 2.4
+    aluminium_mm: NotNegative = 0.5
+    output_mgy_per_mas: Positive = 1.2
+    output_at_kv: Positive = 50.0
+
+    def allows(self, kv: float, ma: float) -> bool:
+        return self.min_kv <= kv <= self.max_kv and 0 <= ma <= self.max_ma and kv * ma <= self.max_w
+
+    def limits(self) -> str:
+        return f"{self.min_kv:g} to {self.max_kv:g} kV, {self.max_ma:g} mA and {self.max_w:g} W"
+
+    def dose_rate_mgy_per_s(self, kv: float, ma: float) -> float:
+        """A tube's output grows with the square of its voltage."""
+        return self.output_mgy_per_mas * ma * (kv / self.output_at_kv) ** 2
+
+
+class LaserSettings(DeviceSettings):
+    """`channel` is 0 for a head wired directly, or its number behind a controller."""
+
+    driver: str = "coherent-obis"
+    channel: int = Field(0, ge=0, le=6)
+    wavelength_nm: Positive = 680.0
+    max_mw: Positive = 40.0
+    start_s: NotNegative = 5.0
+
+
+class ShutterSettings(DeviceSettings):
+    driver: str = "thorlabs-sc10"
+    settle_s: NotNegative = 0.02
+
+
+class Filter(Table):
+    """A band-pass filter, or an empty slot if it has no centre."""
+
+    name: str = Field(min_length=1)
+    centre_nm: Positive | None = None
+    width_nm: Positive = 20.0
+    transmission: float = Field(1.0, gt=0, le=1)
+
+
+class WheelSettings(DeviceSettings):
+    """`filters` lists the slots in order, from the first."""
+
+    driver: str = "thorlabs-fw102c"
+    filters: tuple[Filter, ...] = Field(min_length=1, max_length=12)
+    slot_s: Positive = 0.5
+
+    @model_validator(mode="after")
+    def _names_differ(self) -> Self:
+        if len({each.name for each in self.filters}) < len(self.filters):
+            raise ValueError("each filter needs a name of its own")
+        return self
+
+    def slot_of(self, name: str) -> int:
+        return 1 + [each.name for each in self.filters].index(name)
+
+
+class DetectorSettings(DeviceSettings):
+    """`port`, if given, is the socket of `lumitomo emulate` that stands in for the detector."""
+
+    rows: Pixels
+    columns: Pixels
+    pixel_mm: Positive
+    bits: int = Field(ge=8, le=16)
+
+    @property
+    def full_scale(self) -> int:
+        return 2**self.bits - 1
+
+    def shape(self, binning: int) -> tuple[int, int]:
+        return self.rows // binning, self.columns // binning
+
+    def readout_s(self, binning: int) -> float:
+        raise NotImplementedError
+
+
+class CameraSettings(DetectorSettings):
+    driver: str = "andor-ixon"
+    index: int = Field(0, ge=0)
+    rows: Pixels = 1024
+    columns: Pixels = 1024
+    pixel_mm: Positive = 0.013
+    bits: int = Field(14, ge=8, le=16)
+    readout_mhz: Positive = 5.0
+    temperature_c: float = Field(-80.0, ge=-120, le=30)
+    tolerance_c: Positive = 2.0
+    cooling_s: NotNegative = 5.0
+    fan: Literal["full", "low", "off"] = "full"
+    max_em_gain: float = Field(300.0, ge=1, le=300)
+
+    def readout_s(self, binning: int) -> float:
+        return math.prod(self.shape(binning)) / (self.readout_mhz * 1e6)
+
+
+class PanelSettings(DetectorSettings):
+    """The three lines are the frame grabber's external trigger lines, as the cable joins them."""
+
+    driver: str = "hamamatsu-c7921"
+    interface: str = "img0"
+    rows: Pixels = 1012
+    columns: Pixels = 1032
+    pixel_mm: Positive = 0.05
+    bits: int = Field(12, ge=8, le=16)
+    frame_s: Positive = 0.25
+    max_exposure_s: Positive = 10.0
+    max_dark_counts: Positive = 400.0
+    trigger_line: int = Field(0, ge=0)
+    bin0_line: int = Field(1, ge=0)
+    bin1_line: int = Field(2, ge=0)
+
+    def readout_s(self, binning: int) -> float:
+        return self.frame_s / binning

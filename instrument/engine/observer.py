@@ -1,0 +1,46 @@
+"""How a run tells the outside what it is doing, and asks it what to do."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from instrument.protocol.model import Subject
+from instrument.scanfile.frames import Frame
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Of the whole run, in the bench's time."""
+
+    activity: str
+    done_s: float
+    total_s: float
+
+    @property
+    def left_s(self) -> float:
+        return self.total_s - self.done_s
+
+
+class Observer:
+    """Override what you need. Calls come from the engine's thread, and must return at once."""
+
+    def scan_started(self, path: Path) -> None:
+        """The file exists, and can be read while it fills."""
+
+    def scan_finished(self, path: Path) -> None:
+        """The sources are off, so this one may take its time."""
+
+    def progress(self, progress: Progress) -> None: ...
+
+    def frame(self, frame: Frame) -> None:
+        """A good frame, on its way to the file."""
+
+    def notice(self, text: str) -> None:
+        """Something that the operator should know: a hold, a retake, a subject that has moved."""
+
+    def mount(self, subject: Subject) -> bool:
+        """Wait until the next subject of the queue is in place. False ends the run."""
+        return False
+
+    def enough(self) -> bool:
+        """Asked before each optional step: may the scan end here?"""
+        return False

@@ -1,0 +1,1 @@
+"""Protocols, and the plain lists of steps that they expand to."""

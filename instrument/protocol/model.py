@@ -1,0 +1,119 @@
+"""What to acquire, of whom and how often. A protocol file has the same keys."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from drivers.settings import NotNegative, Positive, Table
+
+MAX_VIEWS = 20_000
+Views = Annotated[int, Field(ge=1, le=MAX_VIEWS)]
+Arc = Annotated[float, Field(gt=0, le=360)]
+
+
+class OpticsOverride(Table):
+    """In 1/mm, as in a model file."""
+
+    mua: Positive
+    musp: Positive
+
+
+class TissueOverride(Table):
+    emission: OpticsOverride | None = None
+    excitation: OpticsOverride | None = None
+
+
+class Subject(Table):
+    """`model` is the subject's anatomy as a model file; without it, the mouse atlas is used.
+
+    `optics` overrides tissues by name. `probe` names a calibrated probe, for amounts as mass.
+    """
+
+    id: str = Field("", max_length=200)
+    note: str = Field("", max_length=10_000)
+    model: Path | None = None
+    probe: str | None = None
+    optics: dict[str, TissueOverride] = Field(default_factory=dict)
+
+
+class Beam(Table):
+    kv: Positive
+    ma: Positive
+
+
+class Ct(Table):
+    """`fallback` is used on a bench whose source can't give `kv` and `ma`."""
+
+    mode: Literal["ct"] = "ct"
+    kv: Positive = 50.0
+    ma: Positive = 1.0
+    fallback: Beam | None = None
+    views: Views = 360
+    arc_deg: Arc = 360.0
+    panel_exposure_s: Positive = 0.25
+    panel_binning: Literal[1, 2, 4] = 4
+    darks: int = Field(8, ge=1, le=100)
+    flats: int = Field(8, ge=1, le=100)
+
+
+class Optical(Ct):
+    """What XLCT and FMT share. With `auto_exposure`, `exposure_s` and `em_gain` are ceilings.
+
+    Each of `filters` names a slot of the wheel; without any, the one nearest `emission_nm` is used.
+    """
+
+    optical_views: Views = 36
+    emission_nm: float = Field(620.0, ge=400, le=1000)
+    filters: tuple[str, ...] = ()
+    exposure_s: float = Field(1.0, gt=0, le=3600)
+    em_gain: float = Field(100.0, ge=1, le=300)
+    auto_exposure: bool = True
+    camera_binning: Literal[1, 2, 4, 8, 16] = 4
+
+
+class Xlct(Optical):
+    """With `stop_at_sd_mm` the CT comes first, then optical views until the centres are as sure."""
+
+    mode: Literal["xlct"] = "xlct"  # type: ignore[assignment]
+    stop_at_sd_mm: Positive | None = None
+
+
+class Fmt(Optical):
+    """The CT comes first, at height 0. The excitation filter is the one nearest the laser's line."""
+
+    mode: Literal["fmt"] = "fmt"  # type: ignore[assignment]
+    optical_views: Views = 8
+    emission_nm: float = Field(720.0, ge=400, le=1000)
+    heights_mm: tuple[float, ...] = Field((-7.0, 0.0, 7.0), min_length=1, max_length=100)
+    laser_mw: Positive = 10.0
+
+
+Acquisition = Annotated[Ct | Xlct | Fmt, Field(discriminator="mode")]
+
+
+class Protocol(Table):
+    """Each subject in turn goes through the whole sequence, `repeats` times, `interval_s` apart.
+
+    `dose_limit_mgy` bounds one scan, and `subject_dose_limit_mgy` all that a named subject ever gets.
+    """
+
+    name: str = Field("scan", min_length=1, max_length=80)
+    sequence: tuple[Acquisition, ...] = Field(min_length=1, max_length=100)
+    subjects: tuple[Subject, ...] = Field((Subject(),), min_length=1, max_length=1000)
+    repeats: int = Field(1, ge=1, le=1000)
+    interval_s: NotNegative = 0.0
+    dose_limit_mgy: Positive = 500.0
+    subject_dose_limit_mgy: Positive = 1500.0
+
+    @model_validator(mode="after")
+    def _subjects_differ(self) -> Self:
+        if len({each.id.strip().casefold() for each in self.subjects}) < len(self.subjects):
+            raise ValueError("each of several subjects needs an id of its own")
+        return self
+
+    def for_subject(self, subject_id: str) -> Self:
+        """The protocol for one subject of its queue, or for a new one in the first one's place."""
+        known = [each for each in self.subjects if each.id == subject_id]
+        subject = known[0] if known else self.subjects[0].model_copy(update={"id": subject_id})
+        return self.model_copy(update={"subjects": (subject,)})

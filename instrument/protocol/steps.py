@@ -1,0 +1,39 @@
+"""The step: all that the engine knows how to do."""
+
+from dataclasses import dataclass
+
+from drivers.shots import Exposure
+from instrument.protocol.model import Beam
+from instrument.scanfile.frames import Detector, Kind
+
+
+@dataclass(frozen=True)
+class Shot:
+    """One frame. With `auto`, test frames lower the gain, then the time, until none saturates.
+
+    Automatic shots with the same `channel` share their settings, and so do their darks.
+    """
+
+    detector: Detector
+    kind: Kind
+    exposure: Exposure
+    auto: bool = False
+    channel: str = ""
+
+
+@dataclass(frozen=True)
+class Step:
+    """A whole state of the bench, and the frames to take in it, at most one for each detector.
+
+    A step depends on no other, so it can be taken again after a pause, a bad frame or a crash.
+    A source that it doesn't name is off. `filter_slot` 0 leaves the wheel alone. The scan may end
+    before an `optional` step.
+    """
+
+    shots: tuple[Shot, ...]
+    angle_deg: float = 0.0
+    height_mm: float = 0.0
+    beam: Beam | None = None
+    laser_mw: float = 0.0
+    filter_slot: int = 0
+    optional: bool = False

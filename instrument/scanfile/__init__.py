@@ -1,0 +1,1 @@
+"""The crash-safe NeXus file that holds the frames of one scan."""

@@ -1,0 +1,63 @@
+"""Where things lie in a scan file. The writer and the reader share these names."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from pydantic import Field
+
+from drivers.settings import Table
+from instrument.bench.model import Bench
+from instrument.protocol.model import Acquisition, Protocol, Subject
+from instrument.scanfile.frames import Detector
+
+SCAN_NAME = "scan.nxs"
+FORMAT_VERSION = 1
+
+RECORD = "entry/lumitomo"
+HEADER = f"{RECORD}/header"
+ATTACHMENTS = f"{RECORD}/attachments"
+FINISHED = f"{RECORD}/finished"
+DOSE = f"{RECORD}/dose"
+
+ENTRIES: dict[Detector, str] = {"panel": "entry", "camera": "optical"}
+DATA = "instrument/detector/data"
+KEY = "instrument/detector/image_key"
+
+
+class Column(NamedTuple):
+    path: str
+    units: str
+
+
+# For each field of a Reading but its kind, a dataset in each entry.
+COLUMNS = {
+    "exposure_s": Column("instrument/detector/count_time", "s"),
+    "angle_deg": Column("sample/rotation_angle", "degree"),
+    "height_mm": Column("readings/height", "mm"),
+    "kv": Column("readings/tube_voltage", "kV"),
+    "ma": Column("readings/tube_current", "mA"),
+    "laser_mw": Column("readings/laser_power", "mW"),
+    "filter_slot": Column("readings/filter_slot", ""),
+    "em_gain": Column("readings/em_gain", ""),
+    "temperature_c": Column("readings/sensor_temperature", "degC"),
+    "time_s": Column("readings/unix_time", "s"),
+}
+
+
+class Header(Table):
+    """What a scan is. `acquisition` is this file's part of the protocol, with the beam as used."""
+
+    bench: Bench
+    acquisition: Acquisition
+    subject: Subject = Subject()
+    protocol: Protocol | None = None
+    repeat: int = 0
+    started: datetime = Field(default_factory=lambda: datetime.now().astimezone())
+
+
+class Slots(NamedTuple):
+    """Room for one detector's frames."""
+
+    number: int
+    shape: tuple[int, int]
+    dtype: str = "<u2"

@@ -1,0 +1,99 @@
+"""Fill the slots of a scan file.
+
+The datasets are contiguous and already allocated, so frames go straight to their bytes. The HDF5
+library never has the file open for writing, and no crash can catch its structures half changed.
+"""
+
+import os
+import struct
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Self
+
+import h5py
+import numpy as np
+
+from instrument.scanfile import layout
+from instrument.scanfile.create import create_scan
+from instrument.scanfile.frames import Detector, Frame
+from instrument.scanfile.layout import Header, Slots
+
+DOUBLE = struct.Struct("<d")
+
+
+class ScanWriter:
+    def __init__(self, path: Path) -> None:
+        self._offsets: dict[str, int] = {}
+        self._slots: dict[Detector, Slots] = {}
+        with h5py.File(path, locking=False) as file:
+            names = [layout.FINISHED, layout.DOSE]
+            for detector, entry in layout.ENTRIES.items():
+                if entry in file:
+                    data = file[entry][layout.DATA]
+                    self._slots[detector] = Slots(len(data), data.shape[1:], data.dtype.str)
+                    columns = [column.path for column in layout.COLUMNS.values()]
+                    names += [f"{entry}/{name}" for name in (layout.DATA, layout.KEY, *columns)]
+            self._offsets = {name: file[name].id.get_offset() for name in names}
+        self._file = path.open("r+b")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+
+    def commit(self, frames: Iterable[tuple[int, Frame]]) -> None:
+        """Store frames in their slots. A key turns valid only once its frame is on the disk."""
+        keys = []
+        for slot, frame in frames:
+            self._write_frame(slot, frame)
+            keys.append(
+                (f"{layout.ENTRIES[frame.detector]}/{layout.KEY}", slot, frame.reading.kind)
+            )
+        self._sync()
+        for name, slot, kind in keys:
+            self._write(name, slot, bytes([kind]))
+        self._sync()
+
+    def set_dose(self, dose_mgy: float) -> None:
+        self._write(layout.DOSE, 0, DOUBLE.pack(dose_mgy))
+        self._sync()
+
+    def finish(self) -> None:
+        self._write(layout.FINISHED, 0, b"\1")
+        self._sync()
+
+    def _write_frame(self, slot: int, frame: Frame) -> None:
+        entry, slots = layout.ENTRIES[frame.detector], self._slots[frame.detector]
+        if frame.counts.shape != slots.shape or not 0 <= slot < slots.number:
+            raise ValueError(f"a frame of {frame.counts.shape} doesn't fit slot {slot} of {slots}")
+        self._write(f"{entry}/{layout.DATA}", slot, np.asarray(frame.counts, slots.dtype).tobytes())
+        for field, column in layout.COLUMNS.items():
+            self._write(f"{entry}/{column.path}", slot, DOUBLE.pack(getattr(frame.reading, field)))
+
+    def _write(self, name: str, slot: int, item: bytes) -> None:
+        self._file.seek(self._offsets[name] + slot * len(item))
+        self._file.write(item)
+
+    def _sync(self) -> None:
+        self._file.flush()
+        os.fsync(self._file.fileno())
+
+
+def write_scan(
+    path: Path,
+    header: Header,
+    slots: Mapping[Detector, Slots],
+    frames: Iterable[Frame],
+    attachments: Mapping[str, bytes] | None = None,
+) -> None:
+    """Make a finished scan of frames that already exist, holding one at a time in memory."""
+    create_scan(path, header, slots, attachments)
+    next_slot = {detector: iter(range(room.number + 1)) for detector, room in slots.items()}
+    try:
+        with ScanWriter(path) as writer:
+            writer.commit((next(next_slot[frame.detector]), frame) for frame in frames)
+            writer.finish()
+    except BaseException:
+        path.unlink()
+        raise
