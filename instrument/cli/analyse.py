@@ -1,5 +1,145 @@
 """Commands that work on stored data."""
 
+import math
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from instrument.cli.common import (
+    JsonFlag,
+    OutOption,
+    new_folder,
+    numbered_folder,
+    show,
+)
+from recon.errors import InputError
+
 commands = typer.Typer()
+
+
+def _positive(value: float | None) -> float | None:
+    if value is not None and not 0 < value < math.inf:
+        raise typer.BadParameter("it must be a number above zero")
+    return value
+
+
+def _known_method(name: str | None) -> str | None:
+    if name is None:
+        return None
+    from recon.solvers.registry import METHODS
+
+    if name.lower() not in METHODS:
+        raise typer.BadParameter(f"{name} is not one of {', '.join(METHODS)}")
+    return name.lower()
+
+
+MethodOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        callback=_known_method,
+        help="The solver. Without it, vb-lsm for emitted light and aovb-ngig for FMT.",
+    ),
+]
+ConcentrationOption = Annotated[
+    float | None,
+    typer.Option(
+        metavar="C",
+        callback=_positive,
+        help="The probe's known amount per mm³, which gives each source a volume.",
+    ),
+]
+
+
+@commands.command()
+def recon(
+    stored: Annotated[
+        Path | None, typer.Argument(metavar="[DIR]", help="A scan's folder, or a NIRFAST study's.")
+    ] = None,
+    model: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A model file, or a NIRFAST mesh's .node.")
+    ] = None,
+    flux: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A flux table, or NIRFAST's .paa data.")
+    ] = None,
+    matrix: Annotated[
+        str | None,
+        typer.Option(metavar="FILE[:NAME]", help="A system matrix in a .mat, .npy or .npz file."),
+    ] = None,
+    data: Annotated[
+        str | None,
+        typer.Option(metavar="FILE[:NAME]", help="Its measurements, if not beside the matrix."),
+    ] = None,
+    method: MethodOption = None,
+    concentration: ConcentrationOption = None,
+    out: OutOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Find the sources in a stored scan, a flux table or a system matrix."""
+    if matrix and not (stored or model or flux or concentration):
+        _solve_matrix(matrix, data, method, out, as_json)
+        return
+    if matrix or data or not (stored or (model and flux)) or (stored and (model or flux)):
+        raise InputError("recon takes one of: DIR; --model with --flux; --matrix with --data.")
+    if out:
+        new_folder(out, "recon")  # refuse a used folder now, not after the work
+
+    from instrument.analysis.stored import reconstruct_stored
+    from instrument.analysis.tables import reconstruct_table
+    from instrument.results.folder import save_result
+    from instrument.results.summary import describe, facts
+
+    if stored:
+        outcome = reconstruct_stored(stored, method, concentration)
+        folder = out or numbered_folder(stored if stored.is_dir() else stored.parent, "recon")
+    else:
+        assert model and flux
+        outcome = reconstruct_table(model, flux, method, concentration)
+        folder = new_folder(out, "recon")
+    save_result(folder, outcome)
+    show(as_json, facts(outcome, folder), describe(outcome, folder))
+
+
+def _solve_matrix(
+    matrix: str, data: str | None, method: str | None, out: Path | None, as_json: bool
+) -> None:
+    from instrument.analysis.inspection import as_text
+    from instrument.analysis.matrix import solve_system
+
+    solution = solve_system(matrix, data, method)
+    folder = new_folder(out, "matrix")
+    solution.save(folder)
+    show(as_json, solution.facts(folder), as_text(solution.facts(folder)))
+
+
+@commands.command()
+def inspect(
+    file: Annotated[Path, typer.Argument(metavar="FILE")], as_json: JsonFlag = False
+) -> None:
+    """Tell what a file holds: a mesh, labels, frames, arrays, flux, a model, a scan, a result."""
+    from instrument.analysis import inspection
+
+    facts = inspection.inspect(file)
+    show(as_json, facts, inspection.as_text(facts))
+
+
+@commands.command()
+def convert(
+    source: Annotated[Path, typer.Argument(help="A file, or a folder with a frames.toml.")],
+    target: Annotated[Path, typer.Argument(help="A new file, or a new folder for the scan.")],
+    scale: Annotated[
+        float,
+        typer.Option(callback=_positive, help="Multiply lengths, as by 1000 for metres."),
+    ] = 1.0,
+    voxel: Annotated[
+        float | None,
+        typer.Option(metavar="MM", callback=_positive, help="The voxel of labels in a TIFF stack."),
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Bring other programs' files in, and send results out. TARGET's ending is the format."""
+    from instrument.analysis import conversion
+
+    conversion.convert(source, target, scale=scale, voxel_mm=voxel)
+    show(as_json, {"written": str(target)}, f"Wrote {target}")

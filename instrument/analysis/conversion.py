@@ -1,0 +1,93 @@
+"""One file into another kind. The target's ending chooses the format."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from instrument.analysis.kinds import kind_of
+from recon.errors import InputError
+from recon.formats.labels import NIFTI_SUFFIXES, TIFF_SUFFIXES, read_labels
+
+
+def convert(
+    source: Path, target: Path, *, scale: float = 1.0, voxel_mm: float | None = None
+) -> None:
+    """`scale` multiplies a mesh's or labels' lengths. `voxel_mm` serves a TIFF that has none."""
+    if target.exists():
+        raise InputError(f"{target}: exists already, and is never overwritten.")
+    kind = kind_of(source)
+    if kind == "tiff":
+        kind = "volume"
+    if scale != 1 and kind not in ("mesh", "volume"):
+        raise InputError(f"{source}: only meshes and label volumes can be scaled.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    # Writing aside first means that a failure leaves no half-written target.
+    with TemporaryDirectory(dir=target.parent) as aside:
+        draft = Path(aside) / target.name
+        match kind:
+            case "mesh":
+                _convert_mesh(source, draft, scale)
+            case "volume":
+                _convert_labels(source, draft, scale, voxel_mm)
+            case "frames":
+                _convert_frames(source, draft)
+            case "result":
+                _convert_result(source, draft)
+            case _:
+                raise InputError(
+                    f"{source}: convert takes a mesh, labels, camera frames, a result.h5, "
+                    "or a folder of frames."
+                )
+        draft.rename(target)
+
+
+def _require(target: Path, what: str, suffixes: tuple[str, ...]) -> None:
+    if not target.name.lower().endswith(suffixes):
+        raise InputError(f"{target.name}: {what} can be written as {', '.join(suffixes)}.")
+
+
+def _convert_mesh(source: Path, target: Path, scale: float) -> None:
+    from recon.formats.meshes import read_mesh
+    from recon.formats.meshio_files import WRITERS, write_mesh
+
+    _require(target, "a mesh", tuple(WRITERS))
+    mesh = read_mesh(source)
+    write_mesh(target, replace(mesh, nodes_mm=mesh.nodes_mm * scale))
+
+
+def _convert_labels(source: Path, target: Path, scale: float, voxel_mm: float | None) -> None:
+    from recon.formats.nifti import write_array
+
+    _require(target, "labels", NIFTI_SUFFIXES)
+    values, affine = read_labels(source, voxel_mm)
+    write_array(target, values, np.diag([scale] * 3 + [1.0]) @ affine)
+
+
+def _convert_frames(source: Path, target: Path) -> None:
+    import tifffile
+
+    from calibration.readers.frames import read_frames
+
+    _require(target, "frames", TIFF_SUFFIXES)
+    with tifffile.TiffWriter(target) as tiff:
+        for region in read_frames(source).regions:
+            tiff.write(region, photometric="minisblack")
+
+
+def _convert_result(source: Path, target: Path) -> None:
+    from instrument.results import exports
+    from instrument.results.outcome import Outcome
+    from instrument.results.result_file import read_result
+
+    writers: dict[str, Callable[[Path, Outcome], None]] = {
+        **dict.fromkeys(NIFTI_SUFFIXES, exports.write_concentration_nifti),
+        ".vtu": exports.write_vtu,
+        ".csv": exports.write_sources_csv,
+        ".mat": exports.write_mat,
+    }
+    _require(target, "a result", tuple(writers))
+    (write,) = (writer for end, writer in writers.items() if target.name.lower().endswith(end))
+    write(target, read_result(source))

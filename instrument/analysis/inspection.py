@@ -1,0 +1,219 @@
+"""What a file holds, as facts that can be printed or sent as JSON."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from calibration.readers.recording import Recording
+from instrument.analysis.kinds import kind_of
+from recon.arrays import Floats
+from recon.errors import InputError
+from recon.formats.labels import count_labels, read_voxels, why_not_labels
+from recon.measurement import LaserSpots
+
+Facts = dict[str, Any]
+
+SMALLEST_BODY_MM = 1.0
+
+
+def inspect(path: Path) -> Facts:
+    """Lengths are in the file's own unit, unless their name says mm."""
+    inspectors = {
+        "mesh": _mesh,
+        "volume": _volume,
+        "tiff": _tiff,
+        "frames": _frames,
+        "arrays": _arrays,
+        "flux": _flux,
+        "fibres": _fibres,
+        "model": _model,
+        "result": _result,
+        "scan": _scan,
+    }
+    return inspectors[kind_of(path)](path)
+
+
+def as_text(facts: Facts, indent: str = "") -> str:
+    lines = []
+    for name, value in facts.items():
+        if isinstance(value, list) and value and isinstance(value[0], dict | str):
+            value = dict(enumerate(value, start=1))
+        if isinstance(value, dict) and value:
+            lines += [f"{indent}{name}:", as_text(value, indent + "  ")]
+        elif value not in (None, [], {}, ""):
+            lines.append(f"{indent}{name}: {_plain(value)}")
+    return "\n".join(lines)
+
+
+def _plain(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return f"({', '.join(map(_plain, value))})"
+    return f"{value:.7g}" if isinstance(value, float) else str(value)
+
+
+def _mesh(path: Path) -> Facts:
+    from recon.formats.meshes import read_mesh_file
+
+    mesh = read_mesh_file(path)
+    regions, counts = np.unique(mesh.regions, return_counts=True)
+    warnings = list(mesh.faults)
+    if (size := np.ptp(mesh.nodes, axis=0).max()) < SMALLEST_BODY_MM:
+        warnings.append(
+            f'it is only {size:.3g} across, so it may be in metres. If so, put unit = "m" '
+            "in the model file"
+        )
+    return {
+        "kind": "mesh",
+        "nodes": len(mesh.nodes),
+        "tetrahedra": len(mesh.tetrahedra),
+        "volume": float(mesh.volumes.sum()),
+        "regions": dict(zip(map(str, regions), counts.tolist(), strict=True)),
+        "bounds": _bounds(mesh.nodes),
+        "notes": list(mesh.notes),
+        "warnings": warnings,
+    }
+
+
+def _volume(path: Path) -> Facts:
+    values, affine = read_voxels(path)
+    if cause := why_not_labels(values):
+        raise InputError(f"{path}: is not a label volume: {cause}.")
+    return _labels(values, affine)
+
+
+def _tiff(path: Path) -> Facts:
+    """A stack is labels if it has patches on a background of zero. A camera has a bias."""
+    values, affine = read_voxels(path)
+    frames = _recording(Recording((values.T,)))
+    is_labels = values.shape[2] > 1 and values.min() == 0 and not why_not_labels(values)
+    return frames | _labels(values, affine) if is_labels else frames
+
+
+def _labels(values: np.ndarray, affine: Floats | None) -> Facts:
+    facts = {
+        "kind": "labels",
+        "shape": list(values.shape),
+        "counts": {str(label): count for label, count in count_labels(values).items()},
+    }
+    if affine is not None:
+        facts["voxel_mm"] = np.linalg.norm(affine[:3, :3], axis=0).tolist()
+        facts["first_voxel_mm"] = affine[:3, 3].tolist()
+    return facts
+
+
+def _frames(path: Path) -> Facts:
+    from calibration.readers.frames import read_frames
+
+    return _recording(read_frames(path))
+
+
+def _recording(recording: Recording) -> Facts:
+    regions = [{"shape": list(r.shape[1:]), "sum": _sum(r)} for r in recording.regions]
+    return {
+        "kind": "frames",
+        "frames": len(recording.regions[0]),
+        "sum": sum(map(_sum, recording.regions)),
+        "regions": regions,
+        "exposure_s": recording.exposure_s,
+        "temperature_c": recording.temperature_c,
+    }
+
+
+def _sum(values: np.ndarray) -> float:
+    """Of the finite values. Whole numbers stay exact."""
+    if values.dtype.kind in "biu":
+        return int(values.sum(dtype=np.int64))
+    return float(values.real.sum(dtype=np.float64, where=np.isfinite(values)))
+
+
+def _arrays(path: Path) -> Facts:
+    from scipy.sparse import issparse
+
+    from recon.formats.matrices import read_arrays
+
+    variables = {}
+    for name, array in read_arrays(path).items():
+        values = array.data if issparse(array) else array
+        variables[name] = {
+            "shape": list(array.shape),
+            "sparse": issparse(array),
+            "nonzero": int(np.count_nonzero(values)),
+            "sum": _sum(values),
+        }
+    return {"kind": "arrays", "variables": variables}
+
+
+def _flux(path: Path) -> Facts:
+    from recon.formats.flux_table import read_flux_table
+
+    table = read_flux_table(path)
+    laser = table.excitation
+    return {
+        "kind": "flux",
+        "rows": len(table.points_mm),
+        "laser_spots": len(laser.entry_mm) if isinstance(laser, LaserSpots) else 0,
+        "has_sd": table.sd_nw_per_mm2 is not None,
+        "has_excitation": table.laser_flux_nw_per_mm2 is not None,
+        "sum": _sum(table.flux_nw_per_mm2),
+        "bounds_mm": _bounds(table.points_mm),
+    }
+
+
+def _fibres(path: Path) -> Facts:
+    from recon.formats.nirfast import read_pairs
+
+    pairs = read_pairs(path)
+    return {
+        "kind": "fibre data",
+        "pairs": len(pairs.lines),
+        "sources": len(np.unique(pairs.columns["source"])),
+        "detectors": len(np.unique(pairs.columns["det"])),
+    }
+
+
+def _model(path: Path) -> Facts:
+    from recon.anatomy.model import read_model
+
+    anatomy = read_model(path)
+    labels = anatomy.labels
+    counts = count_labels(labels.values)
+    tissues = {
+        tissue.name: {
+            "volume_mm3": counts.get(label, 0) * labels.voxel_mm**3,
+            "mua_per_mm": tissue.emission.mua_per_mm,
+            "musp_per_mm": tissue.emission.musp_per_mm,
+        }
+        for label, tissue in enumerate(anatomy.tissues, start=1)
+    }
+    bounds_mm = _bounds(labels.centers_mm(np.argwhere(labels.values)))
+    return {"kind": "model", "bounds_mm": bounds_mm, "tissues": tissues}
+
+
+def _result(path: Path) -> Facts:
+    from instrument.results.result_file import read_result
+    from instrument.results.summary import facts
+
+    outcome = read_result(path)
+    return {"kind": "result", "subject": outcome.subject} | facts(outcome, path.parent)
+
+
+def _scan(path: Path) -> Facts:
+    from instrument.scanfile.reader import Scan
+
+    with Scan(path) as scan:
+        return {
+            "kind": "scan",
+            "subject": scan.header.subject.id,
+            "started": str(scan.header.started),
+            "bench": scan.header.bench.name,
+            "finished": scan.finished,
+            "dose_mgy": scan.dose_mgy,
+            "panel_frames": len(scan.panel),
+            "camera_frames": len(scan.camera),
+            "attachments": list(scan.attachments),
+        }
+
+
+def _bounds(points: Floats) -> list[list[float]]:
+    return [points.min(axis=0).tolist(), points.max(axis=0).tolist()]

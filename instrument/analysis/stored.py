@@ -1,0 +1,17 @@
+"""Reconstructs whatever a folder holds."""
+
+from pathlib import Path
+
+from instrument.analysis.tables import find_fibre_study, reconstruct_table
+from instrument.results.outcome import Outcome
+
+
+def reconstruct_stored(
+    path: Path, method: str | None = None, concentration: float | None = None
+) -> Outcome:
+    """A scan file, a scan's folder, or the folder of a NIRFAST study."""
+    if study := find_fibre_study(path):
+        return reconstruct_table(*study, method, concentration)
+    from instrument.pipeline.run import reconstruct_scan
+
+    return reconstruct_scan(path, method, concentration)

@@ -1,0 +1,48 @@
+"""Fills the report's template. Jinja escapes every value, so users' text stays text."""
+
+import base64
+from datetime import datetime
+from importlib.metadata import version
+from pathlib import Path
+
+import jinja2
+import numpy as np
+
+from instrument.report.agreement import agreement_plot
+from instrument.report.scene import scene
+from instrument.results.outcome import Check, Outcome
+from instrument.results.summary import headline
+
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parent),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+def render_report(outcome: Outcome, slices_png: bytes) -> str:
+    found = outcome.reconstruction
+    checks = [Check("Reconstruction", False, warning) for warning in found.warnings]
+    checks = checks or [Check("Reconstruction", True, "The fit raised no warning.")]
+    return TEMPLATES.get_template("report.html").render(
+        outcome=outcome,
+        found=found,
+        headline=headline(outcome),
+        sources=zip(found.sources, _tissues_at_sources(outcome), strict=True),
+        checks=sorted([*checks, *outcome.checks], key=lambda check: check.passed),
+        slices=base64.b64encode(slices_png).decode(),
+        scene=scene(outcome),
+        plot=agreement_plot(outcome.measurement.flux_nw_per_mm2, found.predicted_flux_nw_per_mm2),
+        written=f"{datetime.now().astimezone():%Y-%m-%d %H:%M %z}",
+        version=version("lumitomo"),
+    )
+
+
+def _tissues_at_sources(outcome: Outcome) -> list[str]:
+    names = ["at the skin", *(tissue.name for tissue in outcome.anatomy.tissues)]
+    centers_mm = np.reshape(
+        [source.center_mm for source in outcome.reconstruction.sources], (-1, 3)
+    )
+    return [names[label] for label in outcome.anatomy.labels.nearest(centers_mm)]

@@ -1,0 +1,109 @@
+"""A result in other programs' formats: VTU, CSV, NIfTI and MATLAB."""
+
+import csv
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import meshio
+import numpy as np
+
+from instrument.results.outcome import Outcome
+from instrument.results.result_file import mesh_arrays, source_columns
+from recon.arrays import Floats
+from recon.result import Reconstruction, Source
+from recon.volume import Volume
+
+SOURCE_COLUMNS = (
+    *("source", "x_mm", "y_mm", "z_mm", "x_sd_mm", "y_sd_mm", "z_sd_mm"),
+    *("amount", "amount_sd", "amount_unit", "volume_mm3", "shape"),
+)
+FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def write_vtu(path: Path, outcome: Outcome) -> None:
+    found = outcome.reconstruction
+    mesh = meshio.Mesh(
+        found.mesh.nodes_mm,
+        [("tetra", found.mesh.tetrahedra.astype(np.int32))],
+        point_data={
+            "concentration": found.concentration,
+            "concentration_sd": found.concentration_sd,
+        },
+        cell_data={"region": [found.mesh.regions.astype(np.int32)]},
+    )
+    meshio.vtu.write(path, mesh, compression=None)
+
+
+def write_sources_csv(path: Path, outcome: Outcome) -> None:
+    found = outcome.reconstruction
+    rows = (
+        [outcome.subject, *source_row(number, source, found.amount_unit), outcome.note]
+        for number, source in enumerate(found.sources, start=1)
+    )
+    write_csv(path, ("subject", *SOURCE_COLUMNS, "note"), rows)
+
+
+def source_row(number: int, source: Source, amount_unit: str) -> list[Any]:
+    position = (*source.center_mm, *source.center_sd_mm)
+    amount = (source.amount, source.amount_sd, amount_unit)
+    return [number, *position, *amount, source.volume_mm3, source.shape]
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Excel needs the byte-order mark to read UTF-8, and quotes keep text in one cell."""
+    with path.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
+        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerow(header)
+        writer.writerows([_as_text(cell) for cell in row] for row in rows)
+
+
+def write_concentration_nifti(path: Path, outcome: Outcome) -> None:
+    """On the CT's own grid, or the labels' where there is no CT."""
+    from recon.formats.nifti import write_nifti
+
+    grid = outcome.ct or outcome.anatomy.labels
+    values = np.zeros(grid.values.shape, np.float32)
+    _, y_mm, z_mm = grid.axes_mm
+    for plane, x_mm in zip(values, grid.axes_mm[0].ravel(), strict=True):
+        points_mm = np.stack(np.broadcast_arrays(x_mm, y_mm[0], z_mm[0]), axis=-1)
+        plane[:] = concentration_at(outcome.reconstruction, points_mm)
+    write_nifti(path, Volume(values, grid.origin_mm, grid.voxel_mm))
+
+
+def write_mat(path: Path, outcome: Outcome) -> None:
+    from scipy.io import savemat
+
+    found = outcome.reconstruction
+    mesh = mesh_arrays(found)
+    mesh["tetrahedra"] += 1  # MATLAB counts from one
+    variables = {
+        "method": found.method,
+        "subject": outcome.subject,
+        "amount_unit": found.amount_unit,
+        "sources": source_columns(found.sources),
+        "points_mm": outcome.measurement.points_mm,
+        "flux_nw_per_mm2": outcome.measurement.flux_nw_per_mm2,
+        "predicted_flux_nw_per_mm2": found.predicted_flux_nw_per_mm2,
+    }
+    savemat(path, variables | mesh, oned_as="column", do_compression=True)
+
+
+def concentration_at(found: Reconstruction, points_mm: Floats) -> Floats:
+    """Interpolate in the mesh, searching only the box that holds all of the probe."""
+    values = np.zeros(points_mm.shape[:-1])
+    mesh = found.mesh
+    lit = (found.concentration[mesh.tetrahedra] != 0).any(axis=1)
+    if lit.any():
+        corners_mm = mesh.nodes_mm[mesh.tetrahedra[lit]].reshape(-1, 3)
+        near = ((points_mm >= corners_mm.min(0)) & (points_mm <= corners_mm.max(0))).all(axis=-1)
+        if near.any():
+            values[near] = mesh.interpolation(points_mm[near], 1e-6) @ found.concentration
+    return values
+
+
+def _as_text(cell: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula."""
+    if isinstance(cell, str) and cell.lstrip().startswith(FORMULA_STARTS):
+        return f"'{cell}"
+    return cell

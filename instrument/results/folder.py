@@ -1,0 +1,26 @@
+"""The files of a result folder."""
+
+from pathlib import Path
+
+from instrument.report.page import render_report
+from instrument.results.exports import write_sources_csv, write_vtu
+from instrument.results.names import CSV_NAME, PICTURE_NAME, REPORT_NAME, RESULT_NAME, VTU_NAME
+from instrument.results.outcome import Outcome
+from instrument.results.result_file import write_result
+from instrument.results.slices import slices_png
+from recon.errors import InputError
+
+
+def save_result(folder: Path, outcome: Outcome) -> None:
+    """The result file appears last and all at once, so a folder that has it is complete."""
+    if (folder / RESULT_NAME).exists():
+        raise InputError(f"{folder}: holds a result already, and results are never overwritten.")
+    folder.mkdir(parents=True, exist_ok=True)
+    unfinished = folder / f"{RESULT_NAME}.part"
+    write_result(unfinished, outcome)
+    write_vtu(folder / VTU_NAME, outcome)
+    write_sources_csv(folder / CSV_NAME, outcome)
+    picture = slices_png(outcome)
+    (folder / PICTURE_NAME).write_bytes(picture)
+    (folder / REPORT_NAME).write_text(render_report(outcome, picture), "utf-8", "replace")
+    unfinished.rename(folder / RESULT_NAME)

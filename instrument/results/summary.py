@@ -1,0 +1,60 @@
+"""What a command prints about a reconstruction, for a program and for a person."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from instrument.results.names import REPORT_NAME
+from instrument.results.outcome import Outcome
+from recon.result import Source
+
+
+def facts(outcome: Outcome, folder: Path) -> dict[str, Any]:
+    found = outcome.reconstruction
+    return {
+        "method": found.method,
+        "sources": [asdict(source) for source in found.sources],
+        "amount_unit": found.amount_unit,
+        "misfit": found.misfit,
+        "attenuation_scale": found.attenuation_scale,
+        "background_concentration": found.background_concentration,
+        "warnings": problems(outcome),
+        "dose_mgy": outcome.dose_mgy,
+        "folder": str(folder),
+        "report": str(folder / REPORT_NAME),
+    }
+
+
+def describe(outcome: Outcome, folder: Path) -> str:
+    found = outcome.reconstruction
+    lines = [f"{headline(outcome)} ({found.method})."]
+    lines += [
+        f"  {number}. {describe_source(source, found.amount_unit)}"
+        for number, source in enumerate(found.sources, start=1)
+    ]
+    lines += [f"Warning: {problem}" for problem in problems(outcome)]
+    return "\n".join([*lines, f"Report: {folder / REPORT_NAME}"])
+
+
+def headline(outcome: Outcome) -> str:
+    count = len(outcome.reconstruction.sources)
+    return {0: "No source found", 1: "One source found"}.get(count, f"{count} sources found")
+
+
+def describe_source(source: Source, amount_unit: str) -> str:
+    center = ", ".join(f"{value:.2f}" for value in source.center_mm)
+    spread = ", ".join(f"{value:.2f}" for value in source.center_sd_mm)
+    parts = [
+        f"at ({center}) ± ({spread}) mm",
+        f"{source.amount:.3g} ± {source.amount_sd:.2g} {amount_unit}",
+    ]
+    if source.volume_mm3 is not None:
+        parts.append(f"{source.volume_mm3:.3g} mm³")
+    if source.shape != "compact":
+        parts.append(source.shape)
+    return ", ".join(parts)
+
+
+def problems(outcome: Outcome) -> list[str]:
+    failed = [f"{check.name}: {check.detail}" for check in outcome.checks if not check.passed]
+    return [*outcome.reconstruction.warnings, *failed]

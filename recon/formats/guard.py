@@ -1,0 +1,42 @@
+"""Size limits, and the one place where a damaged file becomes a plain message."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from recon.errors import InputError
+
+MAX_SETTINGS_BYTES = 1_000_000
+MAX_TABLE_BYTES = 200_000_000
+MAX_MESH_BYTES = 1_000_000_000
+MAX_ARRAY_BYTES = 4_000_000_000
+MAX_ROWS = 1_000_000
+MAX_TETRAHEDRA = 10_000_000
+MAX_VOXELS = 1_100_000_000
+
+
+def check_limit(path: Path, count: int, limit: int, things: str) -> None:
+    if count > limit:
+        raise InputError(f"{path}: holds {count:,} {things}, and the limit is {limit:,}.")
+
+
+def check_file(path: Path, max_bytes: int) -> None:
+    if not path.is_file():
+        raise InputError(f"{path}: {'is not a file' if path.exists() else 'no such file'}.")
+    size = path.stat().st_size
+    if size == 0:
+        raise InputError(f"{path}: the file is empty.")
+    check_limit(path, size, max_bytes, "bytes")
+
+
+@contextmanager
+def reading(path: Path, kind: str, max_bytes: int) -> Iterator[None]:
+    """Parsers fail on damaged bytes with every kind of exception. All mean the same to a user."""
+    check_file(path, max_bytes)
+    try:
+        yield
+    except (InputError, PermissionError):
+        raise
+    except Exception as error:
+        cause = " ".join(str(error).split())[:200] or type(error).__name__
+        raise InputError(f"{path}: is cut short, damaged or not {kind} ({cause}).") from error

@@ -1,0 +1,40 @@
+"""NIfTI volumes, through nibabel."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import nibabel
+import numpy as np
+from numpy.typing import NDArray
+
+from recon.arrays import Floats
+from recon.formats.guard import MAX_ARRAY_BYTES, MAX_VOXELS, check_limit, reading
+from recon.formats.units import MM_PER_UNIT
+from recon.volume import Volume
+
+
+def read_nifti(path: Path) -> tuple[NDArray[Any], Floats]:
+    """The values and their affine in mm. A file that names no unit is taken to be in mm."""
+    with reading(path, "a NIfTI volume", MAX_ARRAY_BYTES):
+        image: Any = nibabel.load(path, mmap=False)
+        count = math.prod(image.shape)
+        check_limit(path, count, MAX_VOXELS, "voxels")
+        check_limit(path, count * image.get_data_dtype().itemsize, MAX_ARRAY_BYTES, "bytes")
+        affine = image.affine.copy()
+        affine[:3] *= MM_PER_UNIT.get(image.header.get_xyzt_units()[0], 1.0)
+        values = np.asanyarray(image.dataobj)
+        has_one_frame = count == math.prod(values.shape[:3])
+        return (values.reshape(values.shape[:3]) if has_one_frame else values), affine
+
+
+def write_nifti(path: Path, volume: Volume) -> None:
+    write_array(path, volume.values, volume.affine)
+
+
+def write_array(path: Path, values: NDArray[Any], affine_mm: Floats) -> None:
+    image = nibabel.Nifti1Image(values, affine_mm, dtype=values.dtype)
+    image.header.set_xyzt_units("mm")
+    image.set_sform(affine_mm, code="scanner")
+    image.set_qform(affine_mm, code="scanner")
+    nibabel.save(image, path)

@@ -1,0 +1,135 @@
+"""NIRFAST's meshes, which are sets of text files with one stem, and its fibre data (.paa)."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from recon.anatomy.tissue import Optics, Tissue
+from recon.arrays import Floats, Integers
+from recon.errors import InputError
+from recon.formats.cells import Cells, MeshFile
+from recon.formats.guard import MAX_MESH_BYTES, reading
+from recon.formats.table import Table, read_table
+from recon.formats.text import read_text
+
+SUFFIXES = (".node", ".elem", ".region", ".param", ".source", ".meas", ".link")
+FLUORESCENCE_COLUMNS = 5  # mua and kappa at excitation, refractive index, mua and kappa at emission
+
+
+@dataclass(frozen=True, eq=False)
+class Optodes:
+    """One row for each active pair of fibres. Amplitudes are in the instrument's own unit."""
+
+    sources_mm: Floats
+    source: Integers
+    detectors_mm: Floats
+    fluorescence: Floats
+    excitation: Floats
+
+
+def is_mesh(path: Path) -> bool:
+    """TetGen has .node files too, but their elements are in .ele."""
+    is_tetgen = path.suffix == ".node" and path.with_suffix(".ele").exists()
+    return path.suffix in SUFFIXES and not is_tetgen
+
+
+def read_geometry(path: Path) -> MeshFile:
+    """NIRFAST labels nodes. An element takes the commonest label of its corners."""
+    with reading(path.with_suffix(".node"), "a NIRFAST mesh", MAX_MESH_BYTES):
+        nodes = _numbers(path.with_suffix(".node"))[:, 1:]
+        corners = _numbers(path.with_suffix(".elem")).astype(int) - 1
+        if corners.shape[1] != 4:
+            raise InputError(f"{path}: is a 2-D mesh of triangles. A 3-D mesh is needed.")
+        if corners.max() >= len(nodes) or len(np.unique(corners)) < len(nodes):
+            raise InputError(
+                f"{path}: its {len(nodes)} nodes and the nodes that its .elem file uses differ. "
+                "Is one of the two cut short?"
+            )
+        labels = np.sort(_node_regions(path, len(nodes))[corners], axis=1)
+        # Of four sorted labels, the third is the commonest unless the lowest two alone agree.
+        low_pair = (labels[:, 0] == labels[:, 1]) & (labels[:, 2] != labels[:, 3])
+        regions = np.where(low_pair, labels[:, 1], labels[:, 2])
+        return MeshFile.of(path, nodes, [Cells(corners, regions)])
+
+
+def read_tissues(path: Path) -> tuple[dict[int, Tissue], float]:
+    """Each region's median optics, and the refractive index.
+
+    Regions with the same optics are one tissue, so an outline drawn round a tumour is no hint.
+    """
+    node_count = len(_numbers(path.with_suffix(".node")))
+    param = path.with_suffix(".param")
+    values = _per_node(param, node_count)
+    if values.shape[1] < FLUORESCENCE_COLUMNS or "fluor" not in read_text(param)[:20].lower():
+        raise InputError(f"{param}: is not of NIRFAST's type `fluor`, with optics in both bands.")
+    regions = _node_regions(path, node_count)
+    by_optics: dict[tuple[Optics, Optics], Tissue] = {}
+    tissues = {}
+    for region in np.unique(regions).tolist():
+        row = np.median(values[regions == region], axis=0).tolist()
+        bands = _optics(param, *row[3:5]), _optics(param, *row[0:2])
+        tissues[region] = by_optics.setdefault(bands, Tissue(f"region {region}", *bands))
+    return tissues, float(np.median(values[:, 2]))
+
+
+def read_optodes(mesh_path: Path, data_path: Path) -> Optodes:
+    """The pairs that both the data and the mesh's link file, if there is one, call active."""
+    data = read_pairs(data_path)
+    pairs = data.stack(("source", "det"))
+    active = data.columns["active"] != 0
+    if (link_path := mesh_path.with_suffix(".link")).exists():
+        links = read_table(link_path, ("source", "detector", "active"))
+        unused = links.stack(("source", "detector"))[links.columns["active"] == 0]
+        active &= ~(pairs[:, None] == unused).all(axis=2).any(axis=1)
+    if not active.any():
+        raise InputError(f"{data_path}: no pair of fibres is active.")
+    data.require("xamplitude", (data.columns["xamplitude"] > 0) | ~active, "above zero")
+    sources = _positions(mesh_path.with_suffix(".source"), pairs[active, 0])
+    spots, source = np.unique(sources, axis=0, return_inverse=True)
+    return Optodes(
+        spots,
+        source,
+        _positions(mesh_path.with_suffix(".meas"), pairs[active, 1]),
+        data.columns["flamplitude"][active],
+        data.columns["xamplitude"][active],
+    )
+
+
+def read_pairs(path: Path) -> Table:
+    """The rows of a .paa file of fluorescence data. NIRFAST writes NaN in those it left out."""
+    return read_table(path, ("source", "det", "active", "xamplitude", "flamplitude"))
+
+
+def _numbers(path: Path) -> Floats:
+    with reading(path, "a NIRFAST file", MAX_MESH_BYTES):
+        text = read_text(path, MAX_MESH_BYTES)
+        rows = [line for line in text.split("\n") if not line.strip()[:1].isalpha()]
+        return np.loadtxt(rows, ndmin=2)
+
+
+def _per_node(path: Path, node_count: int) -> Floats:
+    values = _numbers(path)
+    if len(values) != node_count:
+        raise InputError(f"{path}: has {len(values)} rows for a mesh of {node_count} nodes.")
+    return values
+
+
+def _node_regions(path: Path, node_count: int) -> Integers:
+    if not path.with_suffix(".region").exists():
+        return np.zeros(node_count, int)
+    return _per_node(path.with_suffix(".region"), node_count)[:, 0].astype(int)
+
+
+def _optics(path: Path, mua_per_mm: float, kappa_mm: float) -> Optics:
+    if not (mua_per_mm > 0 and kappa_mm > 0 and 3 * kappa_mm * mua_per_mm < 1):
+        raise InputError(f"{path}: mua {mua_per_mm:g} with kappa {kappa_mm:g} is not possible.")
+    return Optics(mua_per_mm, 1 / (3 * kappa_mm) - mua_per_mm)
+
+
+def _positions(path: Path, numbers: Floats) -> Floats:
+    fibres = read_table(path, ("num", "x", "y", "z"))
+    rows = numbers[:, None] == fibres.columns["num"]
+    if not (known := rows.any(axis=1)).all():
+        raise InputError(f"{path}: lacks fibre {numbers[np.argmin(known)]:g}, which the data use.")
+    return fibres.stack(("x", "y", "z"))[rows.argmax(axis=1)]

@@ -1,0 +1,141 @@
+"""Columns of numbers under a header, as spreadsheets and scripts really save them."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from recon.arrays import Floats, Mask
+from recon.errors import InputError
+from recon.formats.guard import MAX_ROWS, check_limit
+from recon.formats.numbers import BadNumberError, parse_numbers
+from recon.formats.text import read_text
+
+DELIMITERS = ",;\t| "
+MAX_TITLE_LINES = 200
+CUT_OFF_FACTOR = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """`lines` holds each row's line in the file, for messages."""
+
+    path: Path
+    columns: dict[str, Floats]
+    lines: list[int]
+
+    def stack(self, names: Sequence[str]) -> Floats:
+        return np.column_stack([self.columns[name] for name in names])
+
+    def require(self, name: str, valid: Mask, rule: str) -> None:
+        if not valid.all():
+            row = int(np.argmin(valid))
+            raise InputError(
+                f"{self.path}, line {self.lines[row]}: `{name}` is {self.columns[name][row]:g}, "
+                f"but it must be {rule}."
+            )
+
+
+def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
+    """The named columns, in any order and letter case. Titles and other columns are passed by."""
+    text = read_text(path)
+    check_limit(path, text.count("\n") - 1, MAX_ROWS, "rows")
+    lines = text.split("\n")
+    start, delimiter, header = _find_header(path, lines, required)
+    names = [name for name in (*required, *optional) if name in header]
+    if twice := [name for name in names if header.count(name) > 1]:
+        raise InputError(f"{path}, line {start}: two columns are named `{twice[0]}`.")
+
+    places = [header.index(name) for name in names]
+    numbers: list[int] = []
+    cells: list[str] = []
+    for number, row in _rows(path, lines, start, delimiter):
+        if len(row) != len(header):
+            _check_length(f"{path}, line {number}", row, len(header), max(places) + 1)
+        numbers.append(number)
+        cells += [row[place] for place in places]
+    if not cells:
+        raise InputError(f"{path}: has no rows under its header on line {start}.")
+    try:
+        values = parse_numbers(cells).reshape(len(numbers), len(names))
+    except BadNumberError as error:
+        index, column = divmod(error.index, len(names))
+        raise InputError(f"{path}, line {numbers[index]}: `{names[column]}` {error}") from error
+    if numbers[-1] == len(lines):
+        _check_not_cut(f"{path}, line {numbers[-1]}", values[:, np.argmax(places)])
+    return Table(path, dict(zip(names, values.T.copy(), strict=True)), numbers)
+
+
+def _column_name(cell: str) -> str:
+    """`X (mm)` is x_mm, and `Flux [nW/mm²]` is flux. Any other unit stays part of the name."""
+    name = "_".join(re.findall(r"[^\W_]+", cell.lower().replace("²", "2")))
+    return re.sub(r"_nw_(per_)?mm_?2$", "", name)
+
+
+def _split(lines: Sequence[str], delimiter: str) -> Iterator[list[str]]:
+    if delimiter == " ":
+        lines = [line.strip() for line in lines]
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+
+
+def _find_header(
+    path: Path, lines: list[str], required: Sequence[str]
+) -> tuple[int, str, list[str]]:
+    """The header is the line that names the most required columns, under any delimiter."""
+    best: tuple[int, str, list[str]] = (0, "", [])
+    missing = list(required)
+    for number, line in enumerate(lines[:MAX_TITLE_LINES], start=1):
+        for delimiter in DELIMITERS:
+            cells = next(_split([line.lstrip("#% ")[: csv.field_size_limit()]], delimiter))
+            header = [_column_name(cell) for cell in cells]
+            absent = [name for name in required if name not in header]
+            if not absent:
+                return number, delimiter, header
+            if len(absent) < len(missing):
+                best, missing = (number, delimiter, header), absent
+    if not best[2]:
+        raise InputError(f"{path}: no line is a header with the columns {', '.join(required)}.")
+    raise InputError(
+        f"{path}, line {best[0]}: the header lacks {', '.join(missing)}. "
+        f"It has {', '.join(filter(None, best[2]))[:200]}."
+    )
+
+
+def _rows(
+    path: Path, lines: list[str], start: int, delimiter: str
+) -> Iterator[tuple[int, list[str]]]:
+    """Each row of data with its line number, less blank rows, comments and repeated headers."""
+    header = next(_split([lines[start - 1]], delimiter))
+    number = start
+    try:
+        for row in (reader := _split(lines[start:], delimiter)):
+            number = start + reader.line_num  # type: ignore[attr-defined]
+            if "".join(row).strip() and row != header and not row[0].startswith("# "):
+                yield number, row
+    except csv.Error as error:
+        raise InputError(f"{path}, line {number + 1}: a quote is not closed ({error}).") from error
+
+
+def _check_length(where: str, row: list[str], columns: int, needed: int) -> None:
+    if len(row) < needed:
+        raise InputError(
+            f"{where}: has only {len(row)} of {columns} values. Is the file cut short?"
+        )
+    if "".join(row[columns:]).strip():
+        raise InputError(
+            f"{where}: has {len(row)} values under {columns} column names. "
+            "With decimal commas, separate the columns by semicolons or tabs."
+        )
+
+
+def _check_not_cut(where: str, last_column: Floats) -> None:
+    """A file cut inside its last number turns 9.6e-05 into 9.6, which is still a number."""
+    sizes = np.abs(last_column)
+    if len(sizes) > 1 and sizes[-1] > CUT_OFF_FACTOR * sizes[:-1].max():
+        raise InputError(
+            f"{where}: the file ends in mid-line on {last_column[-1]:g}, far above the rest of "
+            "its column, so it looks cut short. If it is whole, add a line break at the end."
+        )
