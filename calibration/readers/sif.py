@@ -4,25 +4,18 @@ import io
 from pathlib import Path
 
 from calibration.readers.recording import Recording
-from recon.formats.guard import MAX_ARRAY_BYTES, reading
+from recon.formats.guard import MAX_ARRAY_BYTES, EndingFile, reading
 
 NO_TEMPERATURE_C = -999  # Andor's placeholder
-
-
-class _EndingFile(io.BufferedReader):
-    """sif-parser would wait for ever for the next word of a header that is cut short."""
-
-    def read(self, size: int | None = -1, /) -> bytes:
-        data = super().read(size)
-        if size and len(data) < size:
-            raise EOFError("it ends early")
-        return data
 
 
 def read_sif(path: Path) -> Recording:
     import sif_parser
 
-    with reading(path, "an Andor SIF file", MAX_ARRAY_BYTES), _EndingFile(io.FileIO(path)) as file:
+    with (
+        reading(path, "an Andor SIF file", MAX_ARRAY_BYTES),
+        io.BufferedReader(EndingFile(path)) as file,
+    ):
         frames, info = sif_parser.np_open(file)
     temperature_c = info["DetectorTemperature"]
     known = temperature_c > NO_TEMPERATURE_C

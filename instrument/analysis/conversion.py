@@ -8,14 +8,22 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from instrument.analysis.kinds import kind_of
-from recon.errors import InputError
+from recon.errors import InputError, blame
 from recon.formats.labels import NIFTI_SUFFIXES, TIFF_SUFFIXES, read_labels
 
 
 def convert(
-    source: Path, target: Path, *, scale: float = 1.0, voxel_mm: float | None = None
+    source: Path,
+    target: Path,
+    *,
+    scale: float = 1.0,
+    voxel_mm: float | None = None,
+    ct: bool = False,
 ) -> None:
-    """`scale` multiplies a mesh's or labels' lengths. `voxel_mm` serves a TIFF that has none."""
+    """`scale` multiplies a mesh's or labels' lengths. `voxel_mm` serves a TIFF that has none.
+
+    With `ct`, a result gives its CT in place of its probe.
+    """
     if target.exists():
         raise InputError(f"{target}: exists already, and is never overwritten.")
     kind = kind_of(source)
@@ -35,7 +43,7 @@ def convert(
             case "frames":
                 _convert_frames(source, draft)
             case "result":
-                _convert_result(source, draft)
+                _convert_result(source, draft, ct)
             case _:
                 raise InputError(
                     f"{source}: convert takes a mesh, labels, camera frames, a result.h5, "
@@ -77,7 +85,7 @@ def _convert_frames(source: Path, target: Path) -> None:
             tiff.write(region, photometric="minisblack")
 
 
-def _convert_result(source: Path, target: Path) -> None:
+def _convert_result(source: Path, target: Path, ct: bool) -> None:
     from instrument.results import exports
     from instrument.results.outcome import Outcome
     from instrument.results.result_file import read_result
@@ -88,6 +96,10 @@ def _convert_result(source: Path, target: Path) -> None:
         ".csv": exports.write_sources_csv,
         ".mat": exports.write_mat,
     }
-    _require(target, "a result", tuple(writers))
+    if ct:
+        writers = dict.fromkeys(NIFTI_SUFFIXES, exports.write_ct_nifti)
+    _require(target, "a CT" if ct else "a result", tuple(writers))
     (write,) = (writer for end, writer in writers.items() if target.name.lower().endswith(end))
-    write(target, read_result(source))
+    outcome = read_result(source)
+    with blame(source):
+        write(target, outcome)

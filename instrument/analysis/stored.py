@@ -1,8 +1,9 @@
 """Reconstructs whatever a folder holds."""
 
+from dataclasses import replace
 from pathlib import Path
 
-from instrument.analysis.tables import find_fibre_study, reconstruct_table
+from instrument.analysis.tables import find_fibre_study, options, reconstruct_table
 from instrument.results.outcome import Outcome
 
 
@@ -14,4 +15,5 @@ def reconstruct_stored(
         return reconstruct_table(*study, method, concentration)
     from instrument.pipeline.run import reconstruct_scan
 
-    return reconstruct_scan(path, method, concentration)
+    outcome = reconstruct_scan(path, method, concentration)
+    return replace(outcome, provenance={**outcome.provenance, **options(method, concentration)})

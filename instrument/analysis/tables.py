@@ -35,9 +35,16 @@ def reconstruct_table(
     if has_fibres:  # the two channels' gains are unknown
         found = replace(found, amount_unit="a.u.")
     provenance = {"model": _identify(model), "flux": _identify(flux)}
-    if concentration is not None:
-        provenance["concentration"] = f"{concentration:g} {found.amount_unit}/mm³"
-    return Outcome(found, anatomy, measurement, provenance=provenance)
+    return Outcome(
+        found, anatomy, measurement, provenance=provenance | options(method, concentration)
+    )
+
+
+def options(method: str | None, concentration: float | None) -> dict[str, str]:
+    """The choices that were asked for, as an entry of a result's provenance."""
+    given = {"--method": method, "--concentration": concentration}
+    text = " ".join(f"{flag} {value}" for flag, value in given.items() if value is not None)
+    return {"options": text} if text else {}
 
 
 def find_fibre_study(folder: Path) -> tuple[Path, Path] | None:

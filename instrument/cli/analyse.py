@@ -6,7 +6,9 @@ from typing import Annotated
 
 import typer
 
+from drivers.errors import DeviceError
 from instrument.cli.common import (
+    BenchOption,
     JsonFlag,
     OutOption,
     new_folder,
@@ -136,10 +138,60 @@ def convert(
         float | None,
         typer.Option(metavar="MM", callback=_positive, help="The voxel of labels in a TIFF stack."),
     ] = None,
+    ct: Annotated[bool, typer.Option("--ct", help="Of a result, write the CT.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Bring other programs' files in, and send results out. TARGET's ending is the format."""
     from instrument.analysis import conversion
 
-    conversion.convert(source, target, scale=scale, voxel_mm=voxel)
+    conversion.convert(source, target, scale=scale, voxel_mm=voxel, ct=ct)
     show(as_json, {"written": str(target)}, f"Wrote {target}")
+
+
+@commands.command()
+def batch(
+    folders: Annotated[
+        list[Path], typer.Argument(metavar="DIR...", help="Searched at every depth for scans.")
+    ],
+    method: MethodOption = None,
+    concentration: ConcentrationOption = None,
+    scheduler: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="A Dask scheduler, whose workers see the folders."),
+    ] = None,
+    out: OutOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Reconstruct many scans into one table and a time-course plot. Finished ones are skipped."""
+    from instrument.analysis import batch, batch_summary
+
+    scans = batch.find_scans(folders)
+    folder = new_folder(out, "batch")
+    entries: list[batch.Entry] = []
+    for entry in batch.run_batch(scans, method, concentration, scheduler):
+        entries.append(entry)
+        typer.echo(f"[{len(entries)}/{len(scans)}] {entry.describe()}", err=True)
+    entries.sort(key=lambda entry: entry.scan)
+    batch_summary.save_summary(folder, entries)
+    show(as_json, batch_summary.facts(entries, folder), batch_summary.describe(entries, folder))
+    if failed := sum(entry.status == "failed" for entry in entries):
+        raise DeviceError(f"{failed} of {len(scans)} scans failed. The summary gives each cause.")
+
+
+@commands.command()
+def console(
+    protocol: Annotated[
+        str, typer.Argument(help="The protocol to start with: a file, or xlct, fmt or ct.")
+    ] = "xlct",
+    bench: BenchOption = None,
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="Each run gets a dated folder in here.")
+    ] = Path("scans"),
+    real_time: Annotated[
+        bool, typer.Option("--real-time", help="Run the simulated bench at a real one's pace.")
+    ] = False,
+) -> None:
+    """Open the operator's window."""
+    from instrument.console.start import run_console
+
+    run_console(bench, protocol, out, real_time)

@@ -29,7 +29,7 @@ def render_report(outcome: Outcome, slices_png: bytes) -> str:
     return TEMPLATES.get_template("report.html").render(
         outcome=outcome,
         found=found,
-        headline=headline(outcome),
+        headline=headline(found),
         sources=zip(found.sources, _tissues_at_sources(outcome), strict=True),
         checks=sorted([*checks, *outcome.checks], key=lambda check: check.passed),
         slices=base64.b64encode(slices_png).decode(),

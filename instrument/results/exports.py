@@ -11,6 +11,7 @@ import numpy as np
 from instrument.results.outcome import Outcome
 from instrument.results.result_file import mesh_arrays, source_columns
 from recon.arrays import Floats
+from recon.errors import InputError
 from recon.result import Reconstruction, Source
 from recon.volume import Volume
 
@@ -69,6 +70,14 @@ def write_concentration_nifti(path: Path, outcome: Outcome) -> None:
         points_mm = np.stack(np.broadcast_arrays(x_mm, y_mm[0], z_mm[0]), axis=-1)
         plane[:] = concentration_at(outcome.reconstruction, points_mm)
     write_nifti(path, Volume(values, grid.origin_mm, grid.voxel_mm))
+
+
+def write_ct_nifti(path: Path, outcome: Outcome) -> None:
+    from recon.formats.nifti import write_nifti
+
+    if outcome.ct is None:
+        raise InputError("has no CT, because it was not made from a scan.")
+    write_nifti(path, outcome.ct)
 
 
 def write_mat(path: Path, outcome: Outcome) -> None:

@@ -1,15 +1,17 @@
 """The result file: HDF5 with a format version. docs/file-formats.md lists its contents."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import h5py
 import numpy as np
 
 from instrument.results.outcome import Check, Outcome
+from instrument.results.summary import problems
 from recon.anatomy.body import Anatomy, anatomy_from_labels
 from recon.anatomy.mesh import Mesh
 from recon.anatomy.tissue import Optics, Tissue
@@ -33,9 +35,11 @@ _ROWS = (
 _PACKED = {"compression": "gzip", "compression_opts": 1, "shuffle": True}
 
 
-def is_result(path: Path) -> bool:
-    with reading(path, "an HDF5 file", 2**63), h5py.File(path, locking=False) as file:
-        return bool(file.attrs.get("format") == FORMAT)
+class Findings(NamedTuple):
+    reconstruction: Reconstruction
+    subject: str
+    problems: list[str]
+    provenance: dict[str, str]
 
 
 def write_result(path: Path, outcome: Outcome) -> None:
@@ -54,12 +58,7 @@ def write_result(path: Path, outcome: Outcome) -> None:
 
 def read_result(path: Path) -> Outcome:
     """The skin is drawn afresh from the labels. The X-ray excitation is not kept."""
-    if not is_result(path):
-        raise InputError(f"{path}: is not a lumitomo result file.")
-    with reading(path, "a result file", MAX_ARRAY_BYTES), h5py.File(path) as file:
-        if (version := file.attrs["format_version"]) > FORMAT_VERSION:
-            raise InputError(f"{path}: has format version {version}. Update lumitomo to read it.")
-        about = json.loads(file["about"][()])
+    with _opened(path) as (file, about):
         return Outcome(
             _read_reconstruction(file, about),
             _read_anatomy(file, about),
@@ -71,6 +70,24 @@ def read_result(path: Path) -> Outcome:
             dose_mgy=about["dose_mgy"],
             provenance=about["provenance"],
         )
+
+
+def read_findings(path: Path) -> Findings:
+    """Quicker than `read_result`, because it leaves the volumes in the file."""
+    with _opened(path) as (file, about):
+        found = _read_reconstruction(file, about)
+        checks = [Check(**check) for check in about["checks"]]
+        return Findings(found, about["subject"], problems(found, checks), about["provenance"])
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[h5py.File, dict[str, Any]]]:
+    with reading(path, "a result file", MAX_ARRAY_BYTES), h5py.File(path) as file:
+        if file.attrs.get("format") != FORMAT:
+            raise InputError(f"{path}: is not a lumitomo result file.")
+        if (version := file.attrs["format_version"]) > FORMAT_VERSION:
+            raise InputError(f"{path}: has format version {version}. Update lumitomo to read it.")
+        yield file, json.loads(file["about"][()])
 
 
 def source_columns(sources: tuple[Source, ...]) -> dict[str, Any]:

@@ -20,6 +20,7 @@ LEFT_PX, TOP_PX, BOTTOM_PX, KEY_PX = 58, 44, 52, 110
 PIXELS_PER_SAMPLE = 3
 FAINT = (139, 148, 162)
 FULL_COVER_SHARE = 0.35  # of the peak concentration; fainter probe lets the anatomy show through
+WHITE_PER_MM = 0.1  # soft tissue is a dark grey, and bone white
 RING_PX = 15
 IN_SLICE_MM = 1.0
 
@@ -109,8 +110,8 @@ def _backdrops(outcome: Outcome, samples: list[Floats]) -> list[Floats]:
         ]
     low_mm, high_mm = ct.origin_mm, ct.centers_mm(np.array(ct.values.shape) - 1)
     slices = [ct.at(p) * ((p >= low_mm) & (p <= high_mm)).all(axis=-1) for p in samples]
-    white = max(float(np.percentile(values, 99.7)) for values in slices) or 1
-    return [255 * np.clip(values / white, 0, 1)[..., None] ** 0.8 * np.ones(3) for values in slices]
+    shares = (np.clip(values / WHITE_PER_MM, 0, 1) for values in slices)
+    return [np.repeat(255 * share[..., None], 3, axis=-1) for share in shares]
 
 
 def _draw_axes(draw: ImageDraw.ImageDraw, panel: _Panel) -> None:

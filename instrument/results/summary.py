@@ -1,12 +1,13 @@
 """What a command prints about a reconstruction, for a program and for a person."""
 
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from instrument.results.names import REPORT_NAME
-from instrument.results.outcome import Outcome
-from recon.result import Source
+from instrument.results.outcome import Check, Outcome
+from recon.result import Reconstruction, Source
 
 
 def facts(outcome: Outcome, folder: Path) -> dict[str, Any]:
@@ -18,7 +19,7 @@ def facts(outcome: Outcome, folder: Path) -> dict[str, Any]:
         "misfit": found.misfit,
         "attenuation_scale": found.attenuation_scale,
         "background_concentration": found.background_concentration,
-        "warnings": problems(outcome),
+        "warnings": problems(found, outcome.checks),
         "dose_mgy": outcome.dose_mgy,
         "folder": str(folder),
         "report": str(folder / REPORT_NAME),
@@ -27,17 +28,20 @@ def facts(outcome: Outcome, folder: Path) -> dict[str, Any]:
 
 def describe(outcome: Outcome, folder: Path) -> str:
     found = outcome.reconstruction
-    lines = [f"{headline(outcome)} ({found.method})."]
-    lines += [
+    warnings = [f"Warning: {problem}" for problem in problems(found, outcome.checks)]
+    return "\n".join([describe_sources(found), *warnings, f"Report: {folder / REPORT_NAME}"])
+
+
+def describe_sources(found: Reconstruction) -> str:
+    lines = [
         f"  {number}. {describe_source(source, found.amount_unit)}"
         for number, source in enumerate(found.sources, start=1)
     ]
-    lines += [f"Warning: {problem}" for problem in problems(outcome)]
-    return "\n".join([*lines, f"Report: {folder / REPORT_NAME}"])
+    return "\n".join([f"{headline(found)} ({found.method}).", *lines])
 
 
-def headline(outcome: Outcome) -> str:
-    count = len(outcome.reconstruction.sources)
+def headline(found: Reconstruction) -> str:
+    count = len(found.sources)
     return {0: "No source found", 1: "One source found"}.get(count, f"{count} sources found")
 
 
@@ -55,6 +59,6 @@ def describe_source(source: Source, amount_unit: str) -> str:
     return ", ".join(parts)
 
 
-def problems(outcome: Outcome) -> list[str]:
-    failed = [f"{check.name}: {check.detail}" for check in outcome.checks if not check.passed]
-    return [*outcome.reconstruction.warnings, *failed]
+def problems(found: Reconstruction, checks: Iterable[Check]) -> list[str]:
+    failed = [f"{check.name}: {check.detail}" for check in checks if not check.passed]
+    return [*found.warnings, *failed]

@@ -122,8 +122,6 @@ def _read(path: Path) -> _Contents:
 
 def _parse_ascii(data: bytes, start: int, dtype: np.dtype[Any]) -> NDArray[Any]:
     text = data[start:].partition(b"@")[0]
-    if not text[-1:].isspace():
-        raise ValueError("the last line has no end")
     return np.fromstring(re.sub(rb"#.*", b"", text), sep=" ").astype(dtype)
 
 

@@ -31,7 +31,7 @@ def read_mphtxt(path: Path) -> MeshFile:
         text = read_text(path, MAX_MESH_BYTES)
         preamble, *objects = _OBJECT.split(re.sub(r"#.*", "", text))
         promised = int(preamble.split()[2])
-        if len(objects) // 2 < promised or text[-1].isdigit():
+        if len(objects) // 2 < promised:
             raise ValueError(f"it ends within its {promised} objects")
         nodes = np.empty((0, 3))
         blocks: list[Cells] = []

@@ -1,8 +1,10 @@
 """Size limits, and the one place where a damaged file becomes a plain message."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from recon.errors import InputError
 
@@ -13,6 +15,7 @@ MAX_ARRAY_BYTES = 4_000_000_000
 MAX_ROWS = 1_000_000
 MAX_TETRAHEDRA = 10_000_000
 MAX_VOXELS = 1_100_000_000
+MAX_READS_PAST_THE_END = 100
 
 
 def check_limit(path: Path, count: int, limit: int, things: str) -> None:
@@ -40,3 +43,16 @@ def reading(path: Path, kind: str, max_bytes: int) -> Iterator[None]:
     except Exception as error:
         cause = " ".join(str(error).split())[:200] or type(error).__name__
         raise InputError(f"{path}: is cut short, damaged or not {kind} ({cause}).") from error
+
+
+class EndingFile(io.FileIO):
+    """For libraries that would wait for ever for the rest of a file that is cut short."""
+
+    _reads_past_the_end = 0
+
+    def readinto(self, buffer: Any, /) -> int:
+        count = super().readinto(buffer) or 0
+        self._reads_past_the_end += count == 0
+        if self._reads_past_the_end > MAX_READS_PAST_THE_END:
+            raise EOFError("it ends early")
+        return count

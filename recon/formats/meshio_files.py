@@ -12,8 +12,9 @@ from recon.anatomy.mesh import Mesh
 from recon.arrays import Integers
 from recon.errors import InputError
 from recon.formats.cells import Cells, MeshFile
-from recon.formats.guard import MAX_MESH_BYTES, reading
+from recon.formats.guard import MAX_MESH_BYTES, EndingFile, reading
 
+SURFACE_SUFFIXES = (".stl", ".obj", ".off", ".ply", ".wkt", ".svg")
 CORNER_COUNTS = {"tetra": 4, "pyramid": 5, "wedge": 6, "hexahedron": 8}
 REGION_DATA = re.compile(r"region|label|material|physical|:ref|mat_id|cell_tags|geometrical", re.I)
 # The formats that keep regions, with meshio's names for each and for its array of them.
@@ -30,6 +31,8 @@ def is_known(path: Path) -> bool:
 
 
 def read_with_meshio(path: Path) -> MeshFile:
+    if path.suffix.lower() in SURFACE_SUFFIXES:
+        raise InputError(f"{path}: is a surface, and holds no solid elements.")
     with reading(path, "a mesh", MAX_MESH_BYTES):
         faults = _check_gmsh(path.read_bytes()) if path.suffix.lower() == ".msh" else []
         mesh = _read_quietly(path)
@@ -57,9 +60,27 @@ def _read_quietly(path: Path) -> meshio.Mesh:
     chatter = io.StringIO()
     try:
         with redirect_stdout(chatter), redirect_stderr(chatter):
-            return meshio.read(path)
+            return _read_to_the_end(path)
     except SystemExit:
         raise ValueError(chatter.getvalue()) from None
+
+
+def _read_to_the_end(path: Path) -> meshio.Mesh:
+    """Some of meshio's readers never give up on a file that is cut short."""
+    with io.BufferedReader(EndingFile(path)) as file:
+        match path.suffix.lower():
+            case ".msh" if file.peek().lstrip().startswith(b"("):
+                return meshio.read(file, "ansys")
+            case ".msh":
+                return meshio.read(path, "gmsh")
+            case ".mdpa":
+                return meshio.read(file, "mdpa")
+            case ".dat" | ".tec":
+                return meshio.read(io.TextIOWrapper(file, "latin-1"), "tecplot")
+            case ".node" | ".ele":
+                while not file.readline().partition(b"#")[0].strip():
+                    pass
+    return meshio.read(path)
 
 
 def _corners(path: Path, block: meshio.CellBlock) -> Integers:

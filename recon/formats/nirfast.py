@@ -5,8 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from recon.anatomy.mesh import Mesh
 from recon.anatomy.tissue import Optics, Tissue
-from recon.arrays import Floats, Integers
+from recon.arrays import Floats, Integers, Mask
 from recon.errors import InputError
 from recon.formats.cells import Cells, MeshFile
 from recon.formats.guard import MAX_MESH_BYTES, reading
@@ -37,14 +38,15 @@ def is_mesh(path: Path) -> bool:
 def read_geometry(path: Path) -> MeshFile:
     """NIRFAST labels nodes. An element takes the commonest label of its corners."""
     with reading(path.with_suffix(".node"), "a NIRFAST mesh", MAX_MESH_BYTES):
-        nodes = _numbers(path.with_suffix(".node"))[:, 1:]
+        rows = _numbers(path.with_suffix(".node"))
+        nodes, on_skin = rows[:, 1:], rows[:, 0] != 0
         corners = _numbers(path.with_suffix(".elem")).astype(int) - 1
         if corners.shape[1] != 4:
             raise InputError(f"{path}: is a 2-D mesh of triangles. A 3-D mesh is needed.")
-        if corners.max() >= len(nodes) or len(np.unique(corners)) < len(nodes):
+        if not _is_whole(Mesh(nodes, corners, corners[:, 0]), on_skin):
             raise InputError(
-                f"{path}: its {len(nodes)} nodes and the nodes that its .elem file uses differ. "
-                "Is one of the two cut short?"
+                f"{path}: the elements of its .elem file do not fill its {len(nodes)} nodes. "
+                "Is one of the two files cut short?"
             )
         labels = np.sort(_node_regions(path, len(nodes))[corners], axis=1)
         # Of four sorted labels, the third is the commonest unless the lowest two alone agree.
@@ -85,6 +87,7 @@ def read_optodes(mesh_path: Path, data_path: Path) -> Optodes:
     if not active.any():
         raise InputError(f"{data_path}: no pair of fibres is active.")
     data.require("xamplitude", (data.columns["xamplitude"] > 0) | ~active, "above zero")
+    data.require("flamplitude", np.isfinite(data.columns["flamplitude"]) | ~active, "a number")
     sources = _positions(mesh_path.with_suffix(".source"), pairs[active, 0])
     spots, source = np.unique(sources, axis=0, return_inverse=True)
     return Optodes(
@@ -98,7 +101,15 @@ def read_optodes(mesh_path: Path, data_path: Path) -> Optodes:
 
 def read_pairs(path: Path) -> Table:
     """The rows of a .paa file of fluorescence data. NIRFAST writes NaN in those it left out."""
-    return read_table(path, ("source", "det", "active", "xamplitude", "flamplitude"))
+    columns = ("source", "det", "active", "xamplitude", "flamplitude")
+    return read_table(path, columns, allow_nan=True)
+
+
+def _is_whole(mesh: Mesh, on_skin: Mask) -> bool:
+    """The files state no counts, but missing elements leave nodes unused or inner ones bare."""
+    if not np.array_equal(np.unique(mesh.tetrahedra), np.arange(len(on_skin))):
+        return False
+    return bool(on_skin[mesh.boundary].all() or not on_skin.any())
 
 
 def _numbers(path: Path) -> Floats:

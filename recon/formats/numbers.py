@@ -19,12 +19,12 @@ class BadNumberError(ValueError):
         self.index = index
 
 
-def parse_numbers(cells: list[str]) -> Floats:
+def parse_numbers(cells: list[str], allow_nan: bool) -> Floats:
     try:
         values = np.array(cells, dtype=float)
     except ValueError:
         values = _parse_as_typed(cells)
-    finite = np.isfinite(values)
+    finite = np.isfinite(values) | (allow_nan & np.isnan(values))
     if not finite.all():
         raise _not_a_number(cells, int(np.argmin(finite)))
     return values

@@ -39,7 +39,9 @@ class Table:
             )
 
 
-def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
+def read_table(
+    path: Path, required: Sequence[str], optional: Sequence[str] = (), *, allow_nan: bool = False
+) -> Table:
     """The named columns, in any order and letter case. Titles and other columns are passed by."""
     text = read_text(path)
     check_limit(path, text.count("\n") - 1, MAX_ROWS, "rows")
@@ -60,7 +62,7 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     if not cells:
         raise InputError(f"{path}: has no rows under its header on line {start}.")
     try:
-        values = parse_numbers(cells).reshape(len(numbers), len(names))
+        values = parse_numbers(cells, allow_nan).reshape(len(numbers), len(names))
     except BadNumberError as error:
         index, column = divmod(error.index, len(names))
         raise InputError(f"{path}, line {numbers[index]}: `{names[column]}` {error}") from error

@@ -1,0 +1,64 @@
+"""Draws a result with pyvista. Each line of two angles on stdin gets a line of base64 JPEG."""
+
+import io
+import sys
+from base64 import b64encode
+from pathlib import Path
+
+import numpy as np
+import pyvista
+from PIL import Image
+
+from instrument.results.colours import INK, MARKER, NIGHT
+from instrument.results.outcome import Outcome
+from instrument.results.result_file import read_result
+from instrument.results.surfaces import body_surfaces
+
+SIZE_PX = [480, 600]
+PROBE_COLOUR = (255, 170, 40)
+PROBE_LEVEL = 0.3  # of the peak concentration
+
+
+def stage(outcome: Outcome) -> pyvista.Plotter:
+    plotter = pyvista.Plotter(off_screen=True, window_size=SIZE_PX)
+    plotter.background_color = NIGHT
+    for number, surface in enumerate(body_surfaces(outcome.anatomy)):
+        shell = pyvista.PolyData.from_regular_faces(surface.vertices_mm, surface.triangles)
+        opacity = 0.35 if number else 0.15
+        plotter.add_mesh(shell, color=surface.colour, opacity=opacity, smooth_shading=True)
+    found = outcome.reconstruction
+    if found.sources:
+        cells = {pyvista.CellType.TETRA: found.mesh.tetrahedra}
+        grid = pyvista.UnstructuredGrid(cells, found.mesh.nodes_mm)
+        grid["probe"] = found.concentration
+        probe = grid.contour([PROBE_LEVEL * found.concentration.max()])
+        if probe.n_points:
+            plotter.add_mesh(probe, color=PROBE_COLOUR, ambient=0.5, smooth_shading=True)
+        centers_mm = np.array([source.center_mm for source in found.sources])
+        numbers = [f"  {k + 1}" for k in range(len(centers_mm))]
+        plotter.add_point_labels(
+            centers_mm,
+            numbers,
+            text_color=MARKER,
+            point_color=MARKER,
+            shape=None,
+            always_visible=True,
+        )
+    plotter.add_axes(color=INK)
+    return plotter
+
+
+def serve(result: Path) -> None:
+    plotter = stage(read_result(result))
+    for line in sys.stdin:
+        azimuth, elevation = np.radians([float(word) for word in line.split()])
+        toward_camera = np.cos(azimuth), np.sin(azimuth), np.tan(elevation)
+        plotter.view_vector(toward_camera, viewup=(0, 0, 1))
+        plotter.render()
+        buffer = io.BytesIO()
+        Image.fromarray(plotter.screenshot()).save(buffer, "JPEG", quality=95)
+        print(b64encode(buffer.getvalue()).decode(), flush=True)
+
+
+if __name__ == "__main__":
+    serve(Path(sys.argv[1]))

@@ -1,0 +1,137 @@
+"""The rig in a thread of its own, so that the window is never busy with it."""
+
+import logging
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+from queue import SimpleQueue
+from threading import Thread
+
+from PyQt5.QtCore import QObject, pyqtSignal
+
+from drivers.errors import DeviceError
+from instrument.bench.model import Bench
+from instrument.cli.common import dated_folder
+from instrument.engine import manual
+from instrument.engine.observer import Observer, Progress
+from instrument.engine.rig import Rig
+from instrument.protocol.model import Acquisition, Protocol, Subject
+from instrument.scanfile.frames import Detector, Frame
+from instrument.workflow import rig_for, scan_and_reconstruct
+from recon.errors import InputError
+
+
+class Watcher(Observer):
+    """Keeps the latest of everything. The window looks when it has time, so nothing piles up."""
+
+    def __init__(self, session: "Session") -> None:
+        self.frames: dict[Detector, Frame] = {}
+        self.latest: Progress | None = None
+        self.answers: SimpleQueue[bool] = SimpleQueue()
+        self._session = session
+
+    def progress(self, progress: Progress) -> None:
+        self.latest = progress
+
+    def frame(self, frame: Frame) -> None:
+        self.frames[frame.detector] = frame
+
+    def notice(self, text: str) -> None:
+        self._session.told.emit(text)
+
+    def scan_started(self, path: Path) -> None:
+        self.notice(f"Writing {path}")
+
+    def mount(self, subject: Subject) -> bool:
+        self._session.mount_wanted.emit(subject.id)
+        return self.answers.get()
+
+
+class Session(QObject):
+    """One job at a time. Every method returns at once; signals tell what came of it."""
+
+    told = pyqtSignal(str)
+    failed = pyqtSignal(str)
+    mount_wanted = pyqtSignal(str)
+    result_saved = pyqtSignal(Path)
+
+    def __init__(self, bench: Bench, real_time: bool) -> None:
+        super().__init__()
+        self.bench = bench
+        self.rig: Rig | None = None
+        self.watcher = Watcher(self)
+        self.activity = ""
+        self._real_time = real_time
+        self._open_devices = ExitStack()
+        self._worker = ThreadPoolExecutor(1, "rig")
+        self._job = self._worker.submit(lambda: None)
+
+    @property
+    def busy(self) -> bool:
+        return not self._job.done()
+
+    def connect_or_clear(self) -> None:
+        """Open the devices, or clear the stop or fault that they are in."""
+        if self.rig:
+            self._start("Clearing", self.rig.clear)
+        else:
+            self._start("Connecting", self._connect)
+
+    def jog(self, angle_deg: float, height_mm: float | None) -> None:
+        self._start("Moving", lambda: manual.jog(self._rig(), angle_deg, height_mm))
+
+    def preview(self, detector: Detector, acquisition: Acquisition, subject: Subject) -> None:
+        def work() -> None:
+            self.watcher.frame(manual.preview(self._rig(), detector, acquisition, subject))
+
+        self._start("Taking a preview", work)
+
+    def run(self, protocol: Protocol, parent: Path) -> None:
+        def work() -> None:
+            folder = dated_folder(parent, "console")
+            for finished in scan_and_reconstruct(self._rig(), protocol, folder, self.watcher):
+                if finished.outcome:
+                    self.result_saved.emit(finished.scan.parent)
+            self.told.emit("The run is finished.")
+
+        self.watcher.answers = SimpleQueue()
+        self._start("Scanning", work)
+
+    def stop(self, reason: str) -> None:
+        """Never queued behind the job, and never holding up the window while off is confirmed."""
+        if rig := self.rig:
+            Thread(target=self._reporting, args=[lambda: rig.stop(reason)], name="stop").start()
+        self.watcher.answers.put(False)
+
+    def abort(self, error: BaseException) -> None:
+        logging.getLogger(__name__).error("The console failed", exc_info=error)
+        self.stop(f"the console failed: {error!r}")
+
+    def close(self) -> None:
+        if self.busy:
+            self.stop("the console was closed")
+        self._worker.submit(self._open_devices.close)
+        self._worker.shutdown()
+
+    def _connect(self) -> None:
+        self.rig = self._open_devices.enter_context(rig_for(self.bench, self._real_time))
+        self.told.emit("The bench is ready.")
+
+    def _rig(self) -> Rig:
+        assert self.rig, "the window offers nothing to do until the bench is open"
+        return self.rig
+
+    def _start(self, activity: str, work: Callable[[], None]) -> None:
+        if not self.busy:
+            self.activity, self.watcher.latest = activity, None
+            self._job = self._worker.submit(self._reporting, work)
+
+    def _reporting(self, work: Callable[[], None]) -> None:
+        try:
+            work()
+        except (DeviceError, InputError, OSError) as error:
+            self.failed.emit(str(error))
+        except Exception as error:
+            self.abort(error)
+            self.failed.emit(repr(error))

@@ -1,0 +1,83 @@
+"""Small parts that the console's panels share, and its look."""
+
+from collections.abc import Callable
+
+from PyQt5.QtCore import Qt
+from PyQt5.QtGui import QColor, QPalette
+from PyQt5.QtWidgets import (
+    QBoxLayout,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QPushButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+from instrument.results.colours import INK, NIGHT
+
+STYLE = """
+QGroupBox { font-weight: bold; margin-top: 22px; border: 0; }
+QGroupBox::title { subcontrol-origin: margin; top: 4px; }
+QPushButton { padding: 6px 12px; }
+QLabel[tone="faint"] { color: #8b94a2; }
+QLabel[tone="alarm"] { color: #ffb454; font-weight: bold; }
+QLabel[tone="off"], QLabel[tone="on"] { padding: 12px; border-radius: 6px; font-weight: bold; }
+QLabel[tone="off"] { background: #262d38; color: #8b94a2; }
+QLabel[tone="on"] { background: #ffd21f; color: black; }
+#bench { font-size: 17px; font-weight: bold; }
+#start:enabled { background: #0f766e; color: white; font-weight: bold; }
+#stop { background: #d92020; color: white; font-size: 20px; font-weight: bold;
+        padding: 10px 40px; border: 0; border-radius: 6px; }
+#stop:pressed { background: #8f1212; }
+#question { background: #4a3a0c; border-radius: 6px; }
+"""
+
+
+def dark_palette() -> QPalette:
+    palette = QPalette(QColor(48, 56, 68), QColor(24, 29, 37))
+    palette.setColor(QPalette.Base, QColor(*NIGHT))
+    palette.setColor(QPalette.Highlight, QColor(15, 118, 110))
+    for role in (QPalette.WindowText, QPalette.Text, QPalette.ButtonText):
+        palette.setColor(role, QColor(*INK))
+        palette.setColor(QPalette.Disabled, role, QColor(110, 118, 130))
+    return palette
+
+
+def label(text: str = "", tone: str = "", wrap: bool = False) -> QLabel:
+    """Plain text always: Qt would otherwise take a subject's name for markup."""
+    widget = QLabel(text)
+    widget.setTextFormat(Qt.TextFormat.PlainText)
+    widget.setWordWrap(wrap)
+    widget.setProperty("tone", tone)
+    return widget
+
+
+def set_tone(widget: QLabel, tone: str) -> None:
+    if widget.property("tone") != tone:
+        widget.setProperty("tone", tone)
+        widget.setStyleSheet("/* makes Qt look at the tone again */")
+
+
+def button(text: str, action: Callable[[], object]) -> QPushButton:
+    widget = QPushButton(text)
+    widget.clicked.connect(lambda: action())
+    return widget
+
+
+def row(*parts: QWidget | QLayout, stretch: int | None = None) -> QBoxLayout:
+    """Side by side. The part numbered `stretch` takes the spare room."""
+    return _fill(QHBoxLayout(), parts, stretch)
+
+
+def column(*parts: QWidget | QLayout, stretch: int | None = None) -> QBoxLayout:
+    return _fill(QVBoxLayout(), parts, stretch)
+
+
+def _fill(box: QBoxLayout, parts: tuple[QWidget | QLayout, ...], stretch: int | None) -> QBoxLayout:
+    for number, part in enumerate(parts):
+        if isinstance(part, QLayout):
+            box.addLayout(part, int(number == stretch))
+        else:
+            box.addWidget(part, int(number == stretch))
+    return box

@@ -1,0 +1,173 @@
+"""The console's main window: lays the panels out, and passes the operator's wishes on."""
+
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from PyQt5.QtCore import Qt, QTimer
+from PyQt5.QtGui import QCloseEvent, QKeySequence
+from PyQt5.QtWidgets import (
+    QApplication,
+    QPlainTextEdit,
+    QProgressBar,
+    QShortcut,
+    QTabWidget,
+    QWidget,
+)
+
+from instrument.bench.model import Bench
+from instrument.console.live_view import LiveView
+from instrument.console.positioning import Positioning
+from instrument.console.protocol_form import ProtocolForm
+from instrument.console.question import Question
+from instrument.console.result_view import ResultView
+from instrument.console.session import Session
+from instrument.console.status_bar import StatusBar
+from instrument.console.widgets import STYLE, button, column, dark_palette, label, row, set_tone
+from instrument.scanfile.frames import Detector
+
+REFRESH_MS = 80
+PROGRESS_STEPS = 1000
+SIDE_WIDTH_PX = 370
+
+
+class Console(QWidget):
+    def __init__(self, bench: Bench, protocol: str, out: Path, real_time: bool = False) -> None:
+        super().__init__()
+        QApplication.setStyle("Fusion")
+        QApplication.setPalette(dark_palette())
+        self._out = out
+        self._failure = ""
+        self.session = Session(bench, real_time)
+        self.status = StatusBar(self.session)
+        self.question = Question()
+        self.form = ProtocolForm(bench, protocol)
+        self.positioning = Positioning(self.session, self._preview)
+        self.start = button("Start", self._start)
+        self.pause = button("Pause", self._pause_or_resume)
+        self.views: dict[Detector, LiveView] = {
+            "camera": LiveView("Camera", bench.camera.full_scale, "inferno"),
+            "panel": LiveView("X-ray panel", bench.panel.full_scale, "grey"),
+        }
+        self.results = ResultView()
+        self.tabs = QTabWidget()
+        self.activity = label(wrap=True)
+        self.progress = QProgressBar()
+        self.log = QPlainTextEdit()
+        self._lay_out()
+        self._wire()
+        self.session.connect_or_clear()
+        self._refresh()
+
+    def closeEvent(self, event: QCloseEvent | None) -> None:  # noqa: N802
+        self._timer.stop()
+        self.session.close()
+        self.results.turntable.end()
+
+    def _lay_out(self) -> None:
+        self.setWindowTitle("lumitomo console")
+        self.setStyleSheet(STYLE)
+        self.resize(1360, 860)
+        self.start.setObjectName("start")
+        self.progress.setRange(0, PROGRESS_STEPS)
+        self.log.setReadOnly(True)
+        self.log.setFixedHeight(84)
+        side, live = QWidget(), QWidget()
+        side.setFixedWidth(SIDE_WIDTH_PX)
+        side.setLayout(column(self.form, row(self.start, self.pause), self.positioning, stretch=0))
+        live.setLayout(row(*self.views.values()))
+        self.tabs.addTab(live, "Live")
+        self.tabs.addTab(self.results, "Results")
+        main = column(self.tabs, self.activity, self.progress, self.log, stretch=0)
+        self.setLayout(column(self.status, self.question, row(side, main, stretch=1), stretch=2))
+
+    def _wire(self) -> None:
+        self.session.told.connect(self._tell)
+        self.session.failed.connect(self._fail)
+        self.session.mount_wanted.connect(self._ask_to_mount)
+        self.session.result_saved.connect(self._show_result)
+        self.status.stop.pressed.connect(self.question.withdraw)
+        escape = QShortcut(QKeySequence("Esc"), self, self.status.stop.click)
+        escape.setContext(Qt.ShortcutContext.ApplicationShortcut)
+        self._timer = QTimer(self)
+        self._timer.timeout.connect(self._refresh)
+        self._timer.start(REFRESH_MS)
+
+    def _refresh(self) -> None:
+        session, rig = self.session, self.session.rig
+        self.status.refresh()
+        self.positioning.refresh()
+        for detector, view in self.views.items():
+            view.show_frame(session.watcher.frames.get(detector))
+        idle = not (session.busy or self.question.is_open)
+        ready = bool(idle and rig and not rig.stopped)
+        self.form.setEnabled(idle or rig is None)
+        self.positioning.setEnabled(ready)
+        self.start.setEnabled(ready and self.form.protocol is not None)
+        self.pause.setEnabled(session.busy and session.watcher.latest is not None)
+        self.pause.setText("Resume" if rig and rig.paused else "Pause")
+        self._show_progress()
+
+    def _show_progress(self) -> None:
+        session, rig, latest = self.session, self.session.rig, self.session.watcher.latest
+        if session.busy:
+            self._failure = ""
+        if rig and rig.stopped:
+            text, tone = self._failure or f"Stopped: {rig.stopped}", "alarm"
+        elif not session.busy:
+            text, tone = self._failure or "Ready", "alarm" if self._failure else ""
+        elif rig and rig.paused:
+            text, tone = "Paused. The sources go off at the end of the step.", "alarm"
+        elif latest:
+            text, tone = f"{latest.activity}, {timedelta(seconds=round(latest.left_s))} left", ""
+        else:
+            text, tone = f"{session.activity}…", ""
+        self.activity.setText(text)
+        set_tone(self.activity, tone)
+        share = latest.done_s / latest.total_s if latest and latest.total_s else 0
+        self.progress.setValue(round(PROGRESS_STEPS * min(share, 1)))
+
+    def _start(self) -> None:
+        self.form.check()
+        if protocol := self.form.protocol:
+            self._confirmed("Start the scan", lambda: self.session.run(protocol, self._out))
+
+    def _preview(self, detector: Detector) -> None:
+        self.form.check()
+        if (protocol := self.form.protocol) is None:
+            return
+
+        def take() -> None:
+            self.session.preview(detector, protocol.sequence[0], protocol.subjects[0])
+
+        self.tabs.setCurrentIndex(0)
+        self._confirmed("Take the preview", take) if detector == "panel" else take()
+
+    def _confirmed(self, action: str, work: Callable[[], None]) -> None:
+        """A real source goes on only after the operator has agreed."""
+        self.tabs.setCurrentIndex(0)
+        if self.session.bench.simulated:
+            work()
+        else:
+            warning = "A source will go on. Is the cabinet closed, with the right subject in it?"
+            self.question.ask(warning, action, lambda agreed: work() if agreed else None)
+
+    def _pause_or_resume(self) -> None:
+        if rig := self.session.rig:
+            rig.resume() if rig.paused else rig.pause()
+
+    def _ask_to_mount(self, subject: str) -> None:
+        text = f"The sources are off. Mount {subject}, and close the cabinet."
+        self.question.ask(text, "Scan this subject", self.session.watcher.answers.put)
+
+    def _show_result(self, folder: Path) -> None:
+        self._tell(f"The result is in {folder}")
+        self.results.add(folder)
+        self.tabs.setCurrentWidget(self.results)
+
+    def _tell(self, text: str) -> None:
+        self.log.appendPlainText(f"{datetime.now():%H:%M:%S}  {text}")
+
+    def _fail(self, cause: str) -> None:
+        self._failure = cause
+        self._tell(cause)
