@@ -1,5 +1,6 @@
 """Solves a system matrix that another program built."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,10 @@ LISTED_UNKNOWNS = 10
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """`residual` is the norm of what the estimate leaves unexplained, over the data's norm."""
+    """`residual` is the norm of what the estimate leaves unexplained, over the data's norm.
+
+    `sd` is NaN from a method that has no posterior.
+    """
 
     method: str
     mean: Floats
@@ -29,7 +33,8 @@ class Solution:
     def save(self, folder: Path) -> None:
         np.savez(folder / "estimate.npz", mean=self.mean, sd=self.sd)
         savemat(folder / "estimate.mat", {"x": self.mean, "sd": self.sd}, oned_as="column")
-        rows = zip(range(1, len(self.mean) + 1), self.mean.tolist(), self.sd.tolist(), strict=True)
+        sds = [None if math.isnan(sd) else sd for sd in self.sd.tolist()]
+        rows = zip(range(1, len(self.mean) + 1), self.mean.tolist(), sds, strict=True)
         write_csv(folder / "estimate.csv", ("column", "mean", "sd"), rows)
 
     def facts(self, folder: Path) -> dict[str, Any]:
@@ -52,4 +57,5 @@ def solve_system(matrix: str, data: str | None = None, method: str | None = None
     with blame(matrix):
         estimate = solve_matrix(system, measured, method)
     residual = np.linalg.norm(measured - system @ estimate.mean) / (np.linalg.norm(measured) or 1)
-    return Solution(method, estimate.mean, estimate.sd, float(residual))
+    sd = np.full_like(estimate.mean, np.nan) if estimate.sd is None else estimate.sd
+    return Solution(method, estimate.mean, sd, float(residual))

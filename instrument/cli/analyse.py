@@ -29,10 +29,9 @@ def _positive(value: float | None) -> float | None:
 def _known_method(name: str | None) -> str | None:
     if name is None:
         return None
-    from recon.solvers.registry import METHODS
+    from recon.solvers.registry import solver_named
 
-    if name.lower() not in METHODS:
-        raise typer.BadParameter(f"{name} is not one of {', '.join(METHODS)}")
+    solver_named(name.lower())
     return name.lower()
 
 

@@ -1,4 +1,4 @@
-"""Numbers written with a decimal point or a decimal comma. A table keeps to one of the two."""
+"""Numbers written with a decimal point or a decimal comma."""
 
 import re
 import unicodedata
@@ -11,6 +11,8 @@ _NUMBER = r"[+-]?(([1-9]\d{{0,2}}([{group} ']\d{{3}})+|\d+)({mark}\d*)?|{mark}\d
 WITH_POINT = re.compile(_NUMBER.format(mark=r"\.", group=","))
 WITH_COMMA = re.compile(_NUMBER.format(mark=",", group="."))
 _PLAIN_SIGNS = str.maketrans("−–d\N{RIGHT SINGLE QUOTATION MARK}", "--e'")
+_FROM_POINT = str.maketrans("", "", ", '")
+_FROM_COMMA = str.maketrans(",", ".", ". '")
 
 
 class BadNumberError(ValueError):
@@ -31,33 +33,31 @@ def parse_numbers(cells: list[str], allow_nan: bool) -> Floats:
 
 
 def _parse_as_typed(cells: list[str]) -> Floats:
-    plain = [
-        unicodedata.normalize("NFKC", cell).lower().translate(_PLAIN_SIGNS).strip(" \t'")
-        for cell in cells
-    ]
-    point, comma = (
+    """1,234 could be read in two ways. The cells that can be read in only one way decide."""
+    plain = [_plain(cell) for cell in cells]
+    fits_point, fits_comma = (
         np.array([style.fullmatch(cell) is not None for cell in plain])
         for style in (WITH_POINT, WITH_COMMA)
     )
-    if not (point | comma).all():
-        raise _not_a_number(cells, int(np.argmin(point | comma)))
-    if not (point.all() or comma.all()):
-        index = int(np.argmin(point if point.sum() >= comma.sum() else comma))
-        raise BadNumberError(index, f"is {cells[index]!r}: decimal points and commas are mixed.")
-    if point.all() and comma.all():
-        _refuse_any_comma(cells)
-    marks = str.maketrans("", "", ", '") if point.all() else str.maketrans(",", ".", ". '")
-    return np.array([cell.translate(marks) for cell in plain], dtype=float)
+    if not (fits := fits_point | fits_comma).all():
+        raise _not_a_number(cells, int(np.argmin(fits)))
+    has_comma = np.array(["," in cell for cell in plain])
+    points_seen, commas_seen = not fits_comma.all(), not fits_point.all()
+    if has_comma.any() and not (points_seen or commas_seen):
+        index = int(np.argmax(has_comma))
+        raise BadNumberError(
+            index,
+            f"is {cells[index]!r}, where the comma may mark decimals or thousands. "
+            "Save the table with decimal points and no thousands separators.",
+        )
+    by_comma = fits_comma & commas_seen & (has_comma | (not points_seen))
+    marks = (_FROM_COMMA if comma else _FROM_POINT for comma in by_comma)
+    return np.array(list(map(str.translate, plain, marks)), dtype=float)
 
 
-def _refuse_any_comma(cells: list[str]) -> None:
-    for index, cell in enumerate(cells):
-        if "," in cell:
-            raise BadNumberError(
-                index,
-                f"is {cell!r}, where the comma may mark decimals or thousands. "
-                "Save the table with decimal points and no thousands separators.",
-            )
+def _plain(cell: str) -> str:
+    text = unicodedata.normalize("NFKC", cell).lower().translate(_PLAIN_SIGNS)
+    return text.strip(" \t'").removesuffix("nw/mm2").removesuffix("mm").rstrip()
 
 
 def _not_a_number(cells: list[str], index: int) -> BadNumberError:

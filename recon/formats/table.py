@@ -17,6 +17,7 @@ from recon.formats.text import read_text
 DELIMITERS = ",;\t| "
 MAX_TITLE_LINES = 200
 CUT_OFF_FACTOR = 10
+_NO_DATA = re.compile(r"([\s()\[\]`]|mm|nW/mm\^?[2²])*", re.IGNORECASE)  # or only our own units
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,13 +110,13 @@ def _find_header(
 def _rows(
     path: Path, lines: list[str], start: int, delimiter: str
 ) -> Iterator[tuple[int, list[str]]]:
-    """Each row of data with its line number, less blank rows, comments and repeated headers."""
+    """Each row of data with its line number, less blanks, units, comments and repeated headers."""
     header = next(_split([lines[start - 1]], delimiter))
     number = start
     try:
         for row in (reader := _split(lines[start:], delimiter)):
             number = start + reader.line_num  # type: ignore[attr-defined]
-            if "".join(row).strip() and row != header and not row[0].startswith("# "):
+            if not (_NO_DATA.fullmatch("".join(row)) or row == header or row[0].startswith("# ")):
                 yield number, row
     except csv.Error as error:
         raise InputError(f"{path}, line {number + 1}: a quote is not closed ({error}).") from error

@@ -19,7 +19,8 @@ addEventListener("load", () => {
   const view = document.getElementById("view");
   const pictures = [];
   const turn = () => view.dispatchEvent(new KeyboardEvent("keydown", { key: "ArrowLeft" }));
-  const drag = () => view.dispatchEvent(new PointerEvent("pointermove", { buttons: 1, movementX: 40 }));
+  const move = new PointerEvent("pointermove", { buttons: 1, movementX: 40 });
+  const drag = () => view.dispatchEvent(move);
   const flux = () => document.querySelector("input[value=measured]").click();
   for (const act of [turn, turn, drag, flux]) { act(); pictures.push(view.toDataURL()); }
   document.body.innerText = "SEEN" + JSON.stringify({
