@@ -53,13 +53,24 @@ class Mesh:
     @cached_property
     def adjacency(self) -> sparse.csr_array:
         """One where two nodes share a tetrahedron, the diagonal included."""
-        return self.assemble(np.ones((len(self.tetrahedra), 4, 4))).sign()
+        ones = np.ones(self.tetrahedra.shape)
+        incidence = _weighted_rows(self.tetrahedra, ones, len(self.nodes_mm))
+        return (incidence.T @ incidence).tocsr().sorted_indices().sign()
 
     def assemble(self, blocks: Floats) -> sparse.csr_array:
         """Sum a 4 × 4 block for each tetrahedron into a matrix over the nodes."""
+        return self._on_edges(np.bincount(self._slots, blocks.ravel()))
+
+    @cached_property
+    def _slots(self) -> Integers:
+        """Where each entry of each block lies among the stored entries of the matrix."""
+        numbered = self._on_edges(np.arange(self.adjacency.nnz))
         rows, columns = np.repeat(self.tetrahedra, 4, axis=1), np.tile(self.tetrahedra, 4)
-        size = len(self.nodes_mm)
-        return sparse.csr_array((blocks.ravel(), (rows.ravel(), columns.ravel())), (size, size))
+        return numbered[rows.ravel(), columns.ravel()]
+
+    def _on_edges(self, values: Floats | Integers) -> sparse.csr_array:
+        pattern = self.adjacency
+        return sparse.csr_array((values, pattern.indices, pattern.indptr), pattern.shape)
 
     def locate(self, points_mm: Floats, tolerance: float = 0.5) -> tuple[Integers, Floats]:
         """Each point's tetrahedron and the weights of its corners; -1 and zeros outside.
@@ -71,8 +82,19 @@ class Mesh:
     def interpolation(self, points_mm: Floats, tolerance: float = 0.5) -> sparse.csr_array:
         """The matrix that takes values at the nodes to the points. Rows outside are zero."""
         tetrahedron, weights = self.locate(points_mm, tolerance)
-        layout = (self.tetrahedra[tetrahedron].ravel(), np.arange(0, weights.size + 1, 4))
-        return sparse.csr_array((weights.ravel(), *layout), (len(points_mm), len(self.nodes_mm)))
+        return _weighted_rows(self.tetrahedra[tetrahedron], weights, len(self.nodes_mm))
+
+    def skin_interpolation(self, points_mm: Floats) -> sparse.csr_array:
+        """Like `interpolation`, for points that stand for their nearest spot on the boundary."""
+        from scipy.spatial import KDTree
+
+        corners = self.nodes_mm[self.boundary]
+        _, nearest = KDTree(corners.mean(axis=1)).query(points_mm)
+        spokes = corners[nearest] - points_mm[:, None]
+        opposite = np.cross(np.roll(spokes, -1, axis=1), np.roll(spokes, -2, axis=1))
+        weights = np.einsum("pcx,px->pc", opposite, area_vectors_mm2(corners[nearest])).clip(0)
+        weights /= weights.sum(axis=1, keepdims=True)
+        return _weighted_rows(self.boundary[nearest], weights, len(self.nodes_mm))
 
     @cached_property
     def _locator(self) -> "Locator":
@@ -85,3 +107,8 @@ def area_vectors_mm2(triangles_mm: Floats) -> Floats:
     """Each triangle's normal times its area, from corners shaped (..., 3, 3)."""
     first, second, third = np.moveaxis(triangles_mm, -2, 0)
     return np.cross(second - first, third - first) / 2
+
+
+def _weighted_rows(nodes: Integers, weights: Floats, node_count: int) -> sparse.csr_array:
+    starts = np.arange(0, weights.size + 1, weights.shape[1])
+    return sparse.csr_array((weights.ravel(), nodes.ravel(), starts), (len(nodes), node_count))

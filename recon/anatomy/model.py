@@ -111,7 +111,9 @@ def read_model(path: Path) -> Anatomy:
 
 def _from_shapes(model: ModelFile) -> Anatomy:
     (body,) = model.shape[0].solids
-    tight = empty_grid(np.subtract(body.center, body.half_size), np.add(body.center, body.half_size))
+    tight = empty_grid(
+        np.subtract(body.center, body.half_size), np.add(body.center, body.half_size)
+    )
     origin_mm = tight.centers_mm(np.array(-AIR_MARGIN_VOXELS))
     labels = Volume(np.pad(tight.values, AIR_MARGIN_VOXELS), origin_mm, tight.voxel_mm)
     for shape in model.shape:

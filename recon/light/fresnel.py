@@ -33,6 +33,12 @@ def radiance_per_flux(cos_exit: Floats, refractive_index: float) -> Floats:
     return _radiance(cos_exit, refractive_index) / total
 
 
+def exit_cosine_moments(refractive_index: float) -> tuple[float, float]:
+    """The mean and the mean square of the cosine at which diffuse light leaves."""
+    power = _COSINES * _radiance(_COSINES, refractive_index)
+    return np.average(_COSINES, weights=power), np.average(_COSINES**2, weights=power)
+
+
 def _radiance(cos_exit: Floats, refractive_index: float) -> Floats:
     cos_inside = np.sqrt(1 - (1 - cos_exit**2) / refractive_index**2)
     inside = 2 * boundary_mismatch(refractive_index) + 3 * cos_inside  # (Φ + 3 J·s) over J

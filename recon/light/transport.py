@@ -3,18 +3,17 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import ndimage
 
 from recon.anatomy.body import Anatomy
-from recon.anatomy.distance import distance_to
 from recon.anatomy.tissue import Band
 from recon.arrays import Floats, Integers, unit
-from recon.light import fresnel, phase
-from recon.light.walk import AT_SKIN, EXIT_FIELDS, Tables, walk_photons
+from recon.light import fresnel, phase, walk
 from recon.threads import in_parallel, spans
 from recon.volume import Volume
 
-PHOTONS_PER_TASK = 10_000
+PHOTONS_PER_TASK = 20_000
+CLEARANCE_VOXELS = 8
+HALF_DIAGONAL = 0.87
 _NO_FLUENCE = np.zeros((0, 0, 0), np.float32)
 
 
@@ -37,29 +36,32 @@ class Medium:
     optics: Floats
     deflection_cosines: Floats
     cells: Integers
+    heights: Floats
 
     @classmethod
     def of(cls, anatomy: Anatomy, band: Band, fast: bool = False) -> "Medium":
         """Scatter by Henyey-Greenstein or, when `fast`, by its stand-in of two angles."""
         scattering = phase.two_angles if fast else phase.henyey_greenstein
-        return cls(anatomy, anatomy.optics(band), scattering(anatomy.anisotropy), _cells(anatomy))
+        heights = np.ascontiguousarray(anatomy.skin.values / anatomy.skin.voxel_mm, np.float32)
+        cosines = scattering(anatomy.anisotropy)
+        return cls(anatomy, anatomy.optics(band), cosines, _cells(anatomy), heights)
 
     def with_optics(self, optics: Floats) -> "Medium":
         return replace(self, optics=optics)
 
-    def tables(self) -> Tables:
+    def tables(self) -> walk.Tables:
         anatomy, cosines = self.anatomy, self.deflection_cosines
-        mua, musp = np.vstack([[0.0, 0.0], self.optics]).T * anatomy.skin.voxel_mm
+        mua, musp = np.vstack([self.optics[0], self.optics]).T * anatomy.skin.voxel_mm
         azimuths = 2 * np.pi * np.arange(phase.TABLE_SIZE) / phase.TABLE_SIZE
         paths = phase.tabulate(-np.log(phase.fine_probabilities()))
         draws = [cosines, np.sqrt(1 - cosines**2), np.cos(azimuths), np.sin(azimuths), paths]
         incidence = np.minimum((np.arange(phase.TABLE_SIZE) + 0.5) / (phase.TABLE_SIZE - 1), 1)
-        return Tables(
+        return walk.Tables(
             self.cells,
-            np.ascontiguousarray(anatomy.skin.values, np.float32),
-            mua.copy(),
-            musp / (1 - cosines.mean()),
-            np.column_stack(draws),
+            self.heights,
+            mua.astype(np.float32),
+            ((1 - cosines.mean()) / musp).astype(np.float32),
+            np.column_stack(draws).astype(np.float32),
             fresnel.reflectance(incidence, anatomy.refractive_index),
             float(anatomy.refractive_index),
         )
@@ -113,11 +115,11 @@ class _Launch:
         self._directions = np.zeros_like(self._starts)
         if directions is not None:
             self._directions[:] = unit(np.asarray(directions, np.float64))
-        self._rows = np.zeros((photons, EXIT_FIELDS), np.float32)
+        self._rows = np.zeros((photons, walk.EXIT_FIELDS), np.float32)
 
     def run(self, span: slice, fluence: Floats = _NO_FLUENCE, coarsening: float = 1.0) -> None:
-        launch = self._starts, self._directions, span.start, self._seed
-        walk_photons(self._tables, *launch, self._rows[span], fluence, coarsening)
+        batch = walk.Batch(self._starts, self._directions, self._seed, span.start, self._rows[span])
+        walk.walk(np.zeros(1, walk.SWARM)[0], self._tables, batch, fluence, float(coarsening))
 
     def exits(self) -> Exits:
         (left,) = np.nonzero(self._rows[:, -1])
@@ -130,15 +132,27 @@ class _Launch:
 def _cells(anatomy: Anatomy) -> Integers:
     """Each voxel's tissue, and how far a photon in it can go before anything changes."""
     labels, skin = anatomy.labels.values, anatomy.skin
-    at_skin = skin.values > -0.9 * skin.voxel_mm
-    changes = at_skin.copy()
+    highest = _spread(np.maximum, labels)
+    lowest = _spread(np.minimum, np.where(labels > 0, labels, 255))
+    tissue = np.where(labels > 0, labels, highest)  # the skin also passes through voxels of air
+    clearance = np.zeros(labels.shape, np.uint16)
+    for _ in range(CLEARANCE_VOXELS):
+        clearance += lowest == highest
+        highest, lowest = _spread(np.maximum, highest), _spread(np.minimum, lowest)
+    depth = np.clip(-skin.values / skin.voxel_mm - HALF_DIAGONAL, 0, walk.MAX_REACH).astype(
+        np.uint16
+    )
+    return np.ascontiguousarray(
+        depth << walk.DEPTH_SHIFT | clearance << walk.CLEARANCE_SHIFT | tissue
+    )
+
+
+def _spread(extreme: np.ufunc, values: Integers) -> Integers:
+    """The extreme over each voxel's 3 × 3 × 3 block, much faster than scipy's filters."""
     for axis in range(3):
-        along, marks = np.moveaxis(labels, axis, 0), np.moveaxis(changes, axis, 0)
-        differs = along[1:] != along[:-1]
-        marks[1:] |= differs
-        marks[:-1] |= differs
-    clearance = np.maximum(distance_to(changes) - 0.7, 0).astype(np.uint16)
-    clearance[at_skin] = AT_SKIN
-    # The smooth skin passes through voxels whose centres are in air.
-    tissue = np.where(labels > 0, labels, ndimage.maximum_filter(labels, 3))
-    return np.ascontiguousarray(clearance << 8 | tissue)
+        before = np.moveaxis(values, axis, 0)
+        after = before.copy(order="K")
+        extreme(after[1:], before[:-1], out=after[1:])
+        extreme(after[:-1], before[1:], out=after[:-1])
+        values = np.moveaxis(after, 0, axis)
+    return values

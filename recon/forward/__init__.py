@@ -1,0 +1,1 @@
+"""From a probe in the body to the values that were measured."""

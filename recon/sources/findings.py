@@ -1,0 +1,76 @@
+"""Reads the sources, their error bars and any doubts out of a fit."""
+
+import numpy as np
+
+from recon.arrays import Floats, as_vector
+from recon.result import Source
+from recon.sources.fit import Fit
+from recon.sources.moves import MAX_PARTS
+from recon.sources.uptake import Ball, Region, Uptake
+
+RESOLVED_VOLUME = 0.3  # the greatest relative deviation at which a volume is reported
+ORGAN_CENTER_SD_MM = 0.5  # an organ's centre is only as good as its labels
+POOR_MODEL_ERROR = 0.15
+POOR_UNEXPLAINED = 0.5
+ODD_ATTENUATION = 1.5
+
+
+def sources(fit: Fit, concentration: float | None) -> tuple[Source, ...]:
+    predictor, explanation, covariance = fit.objective.predictor, fit.explanation, fit.covariance
+    found = []
+    for part, first in zip(explanation.parts, explanation.offsets, strict=True):
+        uptake = part.uptake
+        if uptake.is_glow:
+            continue
+        shape = slice(first + 1, first + 1 + len(uptake.parameters))
+        center_sd_mm, volume_mm3 = _center_sd_and_volume(uptake, covariance[shape, shape])
+        amount = part.amount * predictor.observation.amount_per_value
+        found.append(
+            Source(
+                as_vector(uptake.cloud_mm(predictor.forward.body).mean(axis=0)),
+                as_vector(center_sd_mm),
+                amount,
+                amount * float(np.sqrt(covariance[first, first])),
+                amount / concentration if concentration else volume_mm3,
+                uptake.name,
+            )
+        )
+    return tuple(sorted(found, key=lambda source: -source.amount))
+
+
+def _center_sd_and_volume(uptake: Uptake, covariance: Floats) -> tuple[Floats, float | None]:
+    if isinstance(uptake, Region):
+        return np.full(3, ORGAN_CENTER_SD_MM), float(uptake.volume_mm3)
+    # The logarithm of the volume is the trace of the logarithm of the stretch.
+    slope = np.array([3.0] if isinstance(uptake, Ball) else [1.0, 0, 0, 1, 0, 1])
+    resolved = slope @ covariance[3:, 3:] @ slope < RESOLVED_VOLUME**2
+    volume_mm3 = 4 / 3 * np.pi * float(np.linalg.det(uptake.stretch_mm))
+    return np.sqrt(covariance.diagonal()[:3]), volume_mm3 if resolved else None
+
+
+def attenuation_scale(fit: Fit) -> float:
+    """The factor on the effective attenuation, averaged over the body."""
+    body = fit.objective.predictor.forward.body
+    log_factors = body.shares @ body.log_factors(fit.explanation.adjustment).mean(axis=1)
+    return float(np.exp(np.average(log_factors, weights=body.mesh.volumes_mm3)))
+
+
+def doubts(fit: Fit) -> list[str]:
+    if not fit.explanation.parts:
+        return []
+    found = []
+    residual, data = fit.objective.data - fit.predicted, fit.objective.data
+    unexplained = np.linalg.norm(residual) / np.linalg.norm(data)
+    if fit.model_error > POOR_MODEL_ERROR:
+        found.append(
+            f"The fit is poor: it misses the flux by {fit.model_error:.0%} beyond the noise. "
+            "Check the model, its optics, and the coordinates of the flux."
+        )
+    elif unexplained > POOR_UNEXPLAINED:
+        found.append(f"The fit is poor: {unexplained:.0%} of the flux looks like noise.")
+    if len(fit.explanation.parts) >= MAX_PARTS:
+        found.append(f"The search ends at {MAX_PARTS} sources. There may be more.")
+    scale = attenuation_scale(fit)
+    if not 1 / ODD_ATTENUATION < scale < ODD_ATTENUATION:
+        found.append(f"The tissue attenuates {scale:.2g} times as much as its optics say.")
+    return found

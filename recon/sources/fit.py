@@ -1,0 +1,114 @@
+"""Fits an explanation to the data, and scores it by its evidence."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from recon.arrays import Floats
+from recon.sources.explanation import Explanation, Predictor
+from recon.sources.noise import Noise
+from recon.sources.uptake import Region
+
+MAX_STEP = 0.5  # of a parameter's prior standard deviation
+LEAST_GAIN = 0.05
+
+# What a part must earn beyond its evidence, in -2 log probability.
+PRICES = {"compact": 12.0, "extended": 30.0, "glow": 6.0}
+ORGAN_PRICE = 30.0
+
+# Beliefs about the optics: deviations of the attenuation, of mua over musp, and of each tissue.
+AS_GIVEN = 0.005, 0.005, 0.005
+OPTICS_BELIEFS = AS_GIVEN, (0.25, 0.01, 0.01), (0.4, 0.01, 0.2)
+
+
+@dataclass(frozen=True, eq=False)
+class Objective:
+    """Everything that stays fixed while explanations are fitted and compared."""
+
+    predictor: Predictor
+    data: Floats
+    noise: Noise
+    optics_belief: tuple[float, float, float]
+
+    def fit(self, explanation: Explanation, iterations: int = 12) -> "Fit":
+        """Levenberg-Marquardt."""
+        best, damping = Fit(self, explanation), 0.0
+        for _ in range(iterations):
+            step = best.step(damping)
+            if step @ best.gradient < LEAST_GAIN:
+                break
+            trial = Fit(self, best.explanation.moved(step))
+            if trial.in_body and trial.cost < best.cost:
+                best, damping = trial, damping / 5
+            else:
+                damping = max(10 * damping, 10.0)
+        return best
+
+
+class Fit:
+    """An explanation, linearised. Costs and scores are -2 log probability."""
+
+    def __init__(self, objective: Objective, explanation: Explanation) -> None:
+        self.objective, self.explanation = objective, explanation
+        self.predicted, self._jacobian = objective.predictor.linearised(explanation)
+        self._white = objective.noise.whiten((objective.data - self.predicted)[:, None])
+        self.model_error, surprise = objective.noise.model_error(self._white[:, 0])
+
+        overall, opposed, each = objective.optics_belief
+        optics_sd = np.array([overall, opposed, *[each] * (len(explanation.adjustment) - 2)])
+        priors = [
+            (explanation.adjustment, optics_sd),
+            *(part.prior() for part in explanation.parts),
+        ]
+        distance, self.prior_sd = np.hstack(priors)
+        self._strain = distance / self.prior_sd
+        self.cost = surprise + self._strain @ self._strain
+
+    @property
+    def in_body(self) -> bool:
+        uptakes = (part.uptake for part in self.explanation.parts)
+        centers_mm = [uptake.center_mm for uptake in uptakes if not isinstance(uptake, Region)]
+        anatomy = self.objective.predictor.forward.body.anatomy
+        return bool(anatomy.contains(np.reshape(centers_mm, (-1, 3))).all())
+
+    def decorrelate(self, values: Floats) -> Floats:
+        noise = self.objective.noise
+        return noise.discount(noise.whiten(values), self.model_error)
+
+    @cached_property
+    def residual(self) -> Floats:
+        return self.objective.noise.discount(self._white, self.model_error)[:, 0]
+
+    @cached_property
+    def design(self) -> Floats:
+        """The decorrelated Jacobian, for parameters in units of their prior deviation."""
+        return self.decorrelate(self._jacobian) * self.prior_sd
+
+    @cached_property
+    def precision(self) -> Floats:
+        return self.design.T @ self.design + np.eye(len(self.prior_sd))
+
+    @cached_property
+    def gradient(self) -> Floats:
+        """Half the cost's downward slope."""
+        return (self.residual @ self.design - self._strain) / self.prior_sd
+
+    def step(self, damping: float) -> Floats:
+        """The Gauss-Newton step, damped further until no parameter leaps."""
+        strengths, directions = np.linalg.eigh(self.precision)
+        pull = (self.gradient * self.prior_sd) @ directions
+        limits = np.maximum(MAX_STEP, 0.2 / self.prior_sd)
+        while np.any(np.abs(step := directions @ (pull / (strengths + damping))) > limits):
+            damping = 2 * damping + 1
+        return step * self.prior_sd
+
+    @property
+    def covariance(self) -> Floats:
+        return np.linalg.inv(self.precision) * np.outer(self.prior_sd, self.prior_sd)
+
+    @cached_property
+    def score(self) -> float:
+        """Laplace's approximation of the evidence, plus the price of each part."""
+        prices = sum(PRICES.get(part.uptake.name, ORGAN_PRICE) for part in self.explanation.parts)
+        return float(self.cost + np.linalg.slogdet(self.precision)[1] + prices)

@@ -1,0 +1,135 @@
+"""The noise of the pooled rows, estimated from what a fit leaves over.
+
+It has three parts. Each row has noise of its own: a floor, shot noise and a share of its value.
+The rows of one patch share photon noise. And the model errs by a factor that varies smoothly over
+the skin, whose size is the `model_error`.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import nnls
+from scipy.spatial.distance import cdist
+
+from recon.arrays import Floats
+from recon.forward.patches import Patches, one_hot
+
+MODEL_ERROR_LENGTH_MM = 4.0
+MODEL_ERRORS = np.geomspace(0.008, 0.3, 30)
+LEAST_ROW_ERROR = 0.005
+OUTLIER_SD = 5.0
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    """`shared_variance` is relative, for each patch; `shapes` are the modes of the model error."""
+
+    expected: Floats
+    row_variance: Floats
+    shared_variance: Floats
+    members: sparse.csr_array
+    shapes: Floats
+
+    def whiten(self, values: Floats) -> Floats:
+        """Bring the noise in each column to unit variance. The model error is still in it."""
+        values = values / np.sqrt(self.row_variance)[:, None]
+        excess = 1 - 1 / np.sqrt(1 + self.patch_signal**2 * self.shared_variance)
+        return values - self.patterns @ (excess[:, None] * (self.patterns.T @ values))
+
+    def discount(self, white: Floats, model_error: float) -> Floats:
+        """Go on from `whiten`, bringing the model error to unit variance too."""
+        modes, strengths = self.modes
+        excess = 1 - 1 / np.sqrt(1 + model_error**2 * strengths)
+        return white - modes @ (excess[:, None] * (modes.T @ white))
+
+    def model_error(self, white_residual: Floats) -> tuple[float, float]:
+        """The likeliest model error, and -2 log likelihood of the residual under it."""
+        modes, strengths = self.modes
+        along = white_residual @ modes
+        variances = 1 + MODEL_ERRORS[:, None] ** 2 * strengths
+        surprise = np.sum(along**2 / variances + np.log(variances), axis=1)
+        rest = white_residual @ white_residual - along @ along
+        return MODEL_ERRORS[surprise.argmin()], surprise.min() + rest
+
+    @cached_property
+    def modes(self) -> tuple[Floats, Floats]:
+        """Orthonormal modes of the whitened model error, and their variances when it is 1."""
+        white = self.whiten(self.expected[:, None] * (self.members @ self.shapes))
+        strengths, mixtures = np.linalg.eigh(white.T @ white)
+        sound = strengths > 1e-12 * strengths[-1]
+        return white @ (mixtures[:, sound] / np.sqrt(strengths[sound])), strengths[sound]
+
+    @cached_property
+    def patch_signal(self) -> Floats:
+        return np.sqrt(self.members.T @ (self.expected**2 / self.row_variance))
+
+    @cached_property
+    def patterns(self) -> sparse.csr_array:
+        """A unit column for each patch: how its rows move together."""
+        signal = self.expected / np.sqrt(self.row_variance) / (self.members @ self.patch_signal)
+        return sparse.csr_array(self.members * signal[:, None])
+
+
+class NoiseEstimator:
+    def __init__(self, patches: Patches) -> None:
+        self._patches = patches
+        self._members = one_hot(np.unique(patches.patch, return_inverse=True)[1])
+        centers_mm = self._members.T @ patches.centers_mm / self._members.sum(axis=0)[:, None]
+        likeness = np.exp(
+            -cdist(centers_mm, centers_mm, "sqeuclidean") / 2 / MODEL_ERROR_LENGTH_MM**2
+        )
+        strengths, shapes = np.linalg.eigh(likeness)
+        kept = strengths > 2e-3 * strengths[-1]
+        self._shapes = shapes[:, kept] * np.sqrt(strengths[kept])
+
+    def estimate(self, data: Floats, predicted: Floats, known_variance: Floats) -> Noise:
+        """Regress the squared residual, less its smooth part, on the sources of noise."""
+        around = self._patches.neighbours @ (self._patches.neighbours @ data)
+        expected = np.maximum(np.maximum(predicted, 0.5 * around), 1e-6 * np.abs(data).max())
+        brightness = self._members.T @ expected / self._members.sum(axis=0)
+        row_terms = np.vander(expected, 3) / self._patches.sizes[:, None]
+        patch_terms = np.column_stack([np.ones_like(brightness), 1 / brightness])
+        least = known_variance + (LEAST_ROW_ERROR * expected) ** 2
+
+        residual = data - predicted
+        first_guess = least + np.mean(residual**2 / expected) * expected
+        noise = Noise(expected, first_guess, 0 * brightness, self._members, self._shapes)
+        for _ in range(5):
+            sizes, outlying = _regress(noise, residual, row_terms, patch_terms, least)
+            row_variance, shared_variance = least + row_terms @ sizes[:3], patch_terms @ sizes[3:]
+            noise = Noise(expected, row_variance, shared_variance, self._members, self._shapes)
+        return Noise(
+            expected, row_variance * outlying, shared_variance, self._members, self._shapes
+        )
+
+
+def _regress(
+    noise: Noise, residual: Floats, row_terms: Floats, patch_terms: Floats, least: Floats
+) -> tuple[Floats, Floats]:
+    """One step of scoring: the size of each term, and how far each row is beyond an outlier."""
+    white = noise.whiten(residual[:, None])
+    model_error, _ = noise.model_error(white[:, 0])
+    rough = noise.discount(noise.discount(white, model_error), model_error)[:, 0]
+    modes, strengths = noise.modes
+    absorbed = model_error**2 * strengths / (1 + model_error**2 * strengths)
+    freedom = np.maximum(1 - (noise.patterns.T @ modes) ** 2 @ absorbed, 0.05)
+
+    # Whitened, each patch has one value between patches, and its rows have the rest within it.
+    shares = noise.patterns**2
+    between = noise.patterns.T @ rough
+    within = rough - noise.patterns @ between
+    within_freedom = np.maximum(1 - shares.sum(axis=1), 1e-9)
+    squares = np.append(within**2 / within_freedom, between**2 / freedom)
+
+    of_rows = np.column_stack([least, row_terms]) / noise.row_variance[:, None]
+    of_patches = np.hstack([shares.T @ of_rows, noise.patch_signal[:, None] ** 2 * patch_terms])
+    of_patches /= (1 + noise.patch_signal**2 * noise.shared_variance)[:, None]
+    terms = np.vstack([np.pad(of_rows, ((0, 0), (0, patch_terms.shape[1]))), of_patches])
+
+    weights = np.sqrt(np.append(within_freedom, freedom))
+    design = terms[:, 1:] * weights[:, None]
+    scales = np.linalg.norm(design, axis=0)
+    sizes, _ = nnls(design / scales, (np.minimum(squares, OUTLIER_SD**2) - terms[:, 0]) * weights)
+    return sizes / scales, np.maximum(rough**2 / OUTLIER_SD**2, 1) ** 2

@@ -1,0 +1,188 @@
+"""The forms that a probe's uptake may take. Each is a cloud of points of equal share."""
+
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import ClassVar, Self
+
+import numpy as np
+from scipy import ndimage
+
+from recon.arrays import Floats
+from recon.forward.light_model import MeshedBody
+
+FIT_POINTS, TRANSPORT_POINTS = 96, 8000
+DIFFERENCE_STEP = 0.1
+CENTER_SD_MM = 8.0
+LEAST_ORGAN_MM3 = 20.0
+MAX_LOBES = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Blob:
+    """The image of the unit ball. Its parameters begin with its centre in mm."""
+
+    parameters: Floats
+
+    is_glow: ClassVar[bool] = False
+    name: ClassVar[str]
+    size_prior_mean: ClassVar[Floats]
+    size_prior_sd: ClassVar[Floats]
+
+    @staticmethod
+    def stretch_of(size: Floats) -> Floats:
+        raise NotImplementedError
+
+    @property
+    def center_mm(self) -> Floats:
+        return self.parameters[:3]
+
+    @property
+    def stretch_mm(self) -> Floats:
+        return self.stretch_of(self.parameters[3:])
+
+    def prior(self) -> tuple[Floats, Floats]:
+        """Means and standard deviations. The centre's is only a price, and does not pull."""
+        mean = np.append(self.center_mm, self.size_prior_mean)
+        return mean, np.append([CENTER_SD_MM] * 3, self.size_prior_sd)
+
+    def moved(self, step: Floats) -> Self:
+        return replace(self, parameters=self.parameters + step)
+
+    def cloud_mm(self, body: MeshedBody) -> Floats:
+        """The points that lie inside the body."""
+        points_mm = self._points_mm(self.parameters, TRANSPORT_POINTS)
+        inside = body.anatomy.contains(points_mm)
+        return points_mm[inside] if inside.any() else self.center_mm[None]
+
+    def loads(self, body: MeshedBody) -> Floats:
+        """A column for a unit amount, then one for its derivative by each parameter."""
+        steps = DIFFERENCE_STEP * np.eye(len(self.parameters))
+        variants = self.parameters + np.vstack([0 * steps[0], steps, -steps])
+        count = FIT_POINTS * (1 if len(self.parameters) == 4 else 3)
+        points_mm = np.vstack([self._points_mm(variant, count) for variant in variants])
+        tetrahedra, weights = body.mesh.locate(points_mm, tolerance=2)
+        weights *= np.clip(0.5 - body.anatomy.skin.at(points_mm) / 0.5, 1e-6, 1)[:, None]
+
+        nodes, places = np.unique(body.mesh.tetrahedra[tetrahedra], return_inverse=True)
+        keys = places.ravel() * len(variants) + np.arange(weights.size) // (4 * count)
+        shares = np.bincount(keys, weights.ravel(), len(nodes) * len(variants))
+        shares = shares.reshape(len(nodes), -1)
+        here, ahead, behind = np.split(
+            shares / (shares.sum(axis=0) + 1e-30), [1, 1 + len(steps)], 1
+        )
+        loads = np.zeros((len(body.mesh.nodes_mm), 1 + len(steps)), np.float32)
+        loads[nodes] = np.hstack([here, (ahead - behind) / (2 * DIFFERENCE_STEP)])
+        return loads
+
+    def _points_mm(self, parameters: Floats, count: int) -> Floats:
+        return parameters[:3] + unit_ball(count) @ self.stretch_of(parameters[3:])
+
+
+class Ball(Blob):
+    """Its size is the logarithm of its radius: between 0.3 and 5 mm, at two deviations."""
+
+    name = "compact"
+    size_prior_mean, size_prior_sd = np.log([1.2]), np.array([0.7])
+
+    @classmethod
+    def at(cls, center_mm: Floats) -> Self:
+        return cls(np.append(center_mm, cls.size_prior_mean))
+
+    @staticmethod
+    def stretch_of(size: Floats) -> Floats:
+        return np.exp(size[0]) * np.eye(3)
+
+
+class Ellipsoid(Blob):
+    """Its size is the upper triangle of the logarithm of its stretch."""
+
+    name = "extended"
+    size_prior_mean = np.log(2.5) * np.eye(3)[np.triu_indices(3)]
+    size_prior_sd = np.full(6, 0.7)
+
+    @classmethod
+    def like(cls, center_mm: Floats, covariance_mm2: Floats) -> Self:
+        variances_mm2, axes = np.linalg.eigh(covariance_mm2)
+        logarithm = axes * np.log(5 * np.maximum(variances_mm2, 0.05)) / 2 @ axes.T
+        return cls(np.append(center_mm, logarithm[np.triu_indices(3)]))
+
+    @staticmethod
+    def stretch_of(size: Floats) -> Floats:
+        logarithms, axes = np.linalg.eigh(size[[[0, 1, 2], [1, 3, 4], [2, 4, 5]]])
+        return axes * np.exp(logarithms) @ axes.T
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """A fixed part of the body, evenly filled: an organ, or all of it for the tissue's glow."""
+
+    name: str
+    points_mm: Floats
+    volume_mm3: float
+    load: Floats
+    is_glow: bool = False
+    parameters: Floats = field(default_factory=lambda: np.zeros(0))
+
+    @property
+    def center_mm(self) -> Floats:
+        return self.points_mm.mean(axis=0)
+
+    def prior(self) -> tuple[Floats, Floats]:
+        return self.parameters, self.parameters
+
+    def moved(self, step: Floats) -> Self:
+        return self
+
+    def cloud_mm(self, body: MeshedBody) -> Floats:
+        return self.points_mm
+
+    def loads(self, body: MeshedBody) -> Floats:
+        return self.load[:, None]
+
+
+Uptake = Ball | Ellipsoid | Region
+
+
+def regions(body: MeshedBody) -> list[Region]:
+    """The glow, each organ, and each lobe of an organ that comes in several."""
+    anatomy, grid = body.anatomy, body.anatomy.labels
+    stride = max(round(np.cbrt(anatomy.volume_mm3 / 60_000) / grid.voxel_mm), 1)
+    labels = grid.values[::stride, ::stride, ::stride]
+    cell_mm = stride * grid.voxel_mm
+    jitter = np.random.default_rng(0)
+
+    def region(name: str, mask: np.ndarray, is_glow: bool = False) -> Region:
+        points_mm = grid.centers_mm(stride * np.argwhere(mask))
+        points_mm += jitter.uniform(-cell_mm / 2, cell_mm / 2, points_mm.shape)
+        points_mm = points_mm[anatomy.contains(points_mm)]
+        load = body.mesh.interpolation(points_mm, tolerance=2).sum(axis=0)
+        return Region(name, points_mm, mask.sum() * cell_mm**3, load / load.sum(), is_glow)
+
+    found = [region("glow", labels > 0, is_glow=True)]
+    counts = np.bincount(labels.ravel(), minlength=len(anatomy.tissues) + 1)[1:]
+    for label, (tissue, count) in enumerate(zip(anatomy.tissues, counts, strict=True), start=1):
+        if count == counts.max() or count * cell_mm**3 < LEAST_ORGAN_MM3:
+            continue
+        found.append(region(tissue.name, labels == label))
+        lobes, _ = ndimage.label(labels == label)
+        large = 1 + np.flatnonzero(np.bincount(lobes.ravel())[1:] > count / (MAX_LOBES + 2))
+        if len(large) > 1:
+            found += [region(tissue.name, lobes == lobe) for lobe in large]
+    return found
+
+
+@cache
+def unit_ball(count: int) -> Floats:
+    """Points that fill the unit ball evenly, with its exact mean and covariance."""
+    # Powers of the root of x⁴ = x + 1 give a sequence of low discrepancy in three dimensions.
+    height, turn, volume = (
+        0.5 + np.outer(1.2207440846 ** -np.arange(1.0, 4), range(count // 2))
+    ) % 1
+    across = np.sqrt(1 - height**2)
+    half = np.cbrt(volume) * [
+        across * np.cos(2 * np.pi * turn),
+        across * np.sin(2 * np.pi * turn),
+        height,
+    ]
+    points = np.hstack([half, -half]).T
+    return points @ np.linalg.inv(np.linalg.cholesky(5 * points.T @ points / count)).T
