@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from drivers.shots import Exposure
+
 Positive = Annotated[float, Field(gt=0)]
 NotNegative = Annotated[float, Field(ge=0)]
 Pixels = Annotated[int, Field(ge=1, le=16384)]
@@ -139,9 +141,6 @@ class WheelSettings(DeviceSettings):
             raise ValueError("each filter needs a name of its own")
         return self
 
-    def slot_of(self, name: str) -> int:
-        return 1 + [each.name for each in self.filters].index(name)
-
 
 class DetectorSettings(DeviceSettings):
     """`port`, if given, is the socket of `lumitomo emulate` that stands in for the detector."""
@@ -150,6 +149,7 @@ class DetectorSettings(DeviceSettings):
     columns: Pixels
     pixel_mm: Positive
     bits: int = Field(ge=8, le=16)
+    max_dark_counts: Positive
 
     @property
     def full_scale(self) -> int:
@@ -159,6 +159,10 @@ class DetectorSettings(DeviceSettings):
         return self.rows // binning, self.columns // binning
 
     def readout_s(self, binning: int) -> float:
+        raise NotImplementedError
+
+    def objection(self, exposure: Exposure) -> str:
+        """Why the detector can't take this exposure, if it can't."""
         raise NotImplementedError
 
 
@@ -174,10 +178,16 @@ class CameraSettings(DetectorSettings):
     tolerance_c: Positive = 2.0
     cooling_s: NotNegative = 5.0
     fan: Literal["full", "low", "off"] = "full"
+    max_dark_counts: Positive = 3000.0
     max_em_gain: float = Field(300.0, ge=1, le=300)
 
     def readout_s(self, binning: int) -> float:
         return math.prod(self.shape(binning)) / (self.readout_mhz * 1e6)
+
+    def objection(self, exposure: Exposure) -> str:
+        if not 1 <= exposure.em_gain <= self.max_em_gain:
+            return f"em_gain = {exposure.em_gain:g}: the camera allows 1 to {self.max_em_gain:g}"
+        return ""
 
 
 class PanelSettings(DetectorSettings):
@@ -198,3 +208,12 @@ class PanelSettings(DetectorSettings):
 
     def readout_s(self, binning: int) -> float:
         return self.frame_s / binning
+
+    def objection(self, exposure: Exposure) -> str:
+        if exposure.binning not in (1, 2, 4):
+            return f"panel_binning = {exposure.binning}: the panel allows 1, 2 or 4"
+        shortest_s, longest_s = self.readout_s(exposure.binning), self.max_exposure_s
+        if not shortest_s <= exposure.exposure_s <= longest_s:
+            allowed = f"{shortest_s:g} to {longest_s:g} s at this binning"
+            return f"panel_exposure_s = {exposure.exposure_s:g}: the panel allows {allowed}"
+        return ""

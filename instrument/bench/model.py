@@ -79,6 +79,16 @@ class Bench(Table):
         """Whether the pixels come from the twin, here or in `lumitomo emulate`."""
         return all(each.emulated or each.port for each in (self.panel, self.camera))
 
+    @property
+    def addresses(self) -> set[str]:
+        """What only one program may hold: the port, or else the make, of each outside device."""
+        outside = [device for device in self.devices.values() if not device.emulated]
+        return {(device.port or f"{device.driver} of {self.name}").casefold() for device in outside}
+
+    def is_same_but_for_ports(self, other: Self) -> bool:
+        ports = {role: {"port", "baud"} for role in self.devices}
+        return self.model_dump(exclude=ports) == other.model_dump(exclude=ports)
+
     def filter_in(self, slot: int) -> Filter:
         """The filter in a slot of the wheel. Slot 0 stands for no wheel."""
         if self.wheel is None or not 1 <= slot <= len(self.wheel.filters):

@@ -44,3 +44,16 @@ class Observer:
     def enough(self) -> bool:
         """Asked before each optional step: may the scan end here?"""
         return False
+
+
+class Tracker:
+    """Adds up the foreseen time of what has been done."""
+
+    def __init__(self, observer: Observer, total_s: float) -> None:
+        self.observer = observer
+        self.total_s = total_s
+        self.done_s = 0.0
+
+    def advance(self, activity: str, seconds: float) -> None:
+        self.done_s = min(self.done_s + seconds, self.total_s)
+        self.observer.progress(Progress(activity, self.done_s, self.total_s))

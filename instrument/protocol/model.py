@@ -9,6 +9,7 @@ from drivers.settings import NotNegative, Positive, Table
 
 MAX_VIEWS = 20_000
 Views = Annotated[int, Field(ge=1, le=MAX_VIEWS)]
+OpticalViews = Annotated[int, Field(ge=1, le=1000)]
 Arc = Annotated[float, Field(gt=0, le=360)]
 
 
@@ -39,7 +40,7 @@ class Subject(Table):
 
 class Beam(Table):
     kv: Positive
-    ma: Positive
+    ma: NotNegative
 
 
 class Ct(Table):
@@ -56,6 +57,10 @@ class Ct(Table):
     darks: int = Field(8, ge=1, le=100)
     flats: int = Field(8, ge=1, le=100)
 
+    @property
+    def beam(self) -> Beam:
+        return Beam(kv=self.kv, ma=self.ma)
+
 
 class Optical(Ct):
     """What XLCT and FMT share. With `auto_exposure`, `exposure_s` and `em_gain` are ceilings.
@@ -63,7 +68,7 @@ class Optical(Ct):
     Each of `filters` names a slot of the wheel; without any, the one nearest `emission_nm` is used.
     """
 
-    optical_views: Views = 36
+    optical_views: OpticalViews = 36
     emission_nm: float = Field(620.0, ge=400, le=1000)
     filters: tuple[str, ...] = ()
     exposure_s: float = Field(1.0, gt=0, le=3600)
@@ -78,12 +83,18 @@ class Xlct(Optical):
     mode: Literal["xlct"] = "xlct"  # type: ignore[assignment]
     stop_at_sd_mm: Positive | None = None
 
+    @model_validator(mode="after")
+    def _optical_views_are_ct_views(self) -> Self:
+        if self.stop_at_sd_mm is None and self.optical_views > self.views:
+            raise ValueError(f"optical_views may be at most views, which is {self.views}")
+        return self
+
 
 class Fmt(Optical):
-    """The CT comes first, at height 0. The excitation filter is the one nearest the laser's line."""
+    """The CT comes first, at height 0. Excitation is seen through the filter at the laser's line."""
 
     mode: Literal["fmt"] = "fmt"  # type: ignore[assignment]
-    optical_views: Views = 8
+    optical_views: OpticalViews = 8
     emission_nm: float = Field(720.0, ge=400, le=1000)
     heights_mm: tuple[float, ...] = Field((-7.0, 0.0, 7.0), min_length=1, max_length=100)
     laser_mw: Positive = 10.0
@@ -95,7 +106,7 @@ Acquisition = Annotated[Ct | Xlct | Fmt, Field(discriminator="mode")]
 class Protocol(Table):
     """Each subject in turn goes through the whole sequence, `repeats` times, `interval_s` apart.
 
-    `dose_limit_mgy` bounds one scan, and `subject_dose_limit_mgy` all that a named subject ever gets.
+    `dose_limit_mgy` bounds one scan, and `subject_dose_limit_mgy` all that a named subject gets.
     """
 
     name: str = Field("scan", min_length=1, max_length=80)

@@ -6,19 +6,28 @@ from drivers.shots import Exposure
 from instrument.protocol.model import Beam
 from instrument.scanfile.frames import Detector, Kind
 
+ACTIVITIES = {
+    Kind.DARK: "Dark frames",
+    Kind.FLAT: "Flat frames",
+    Kind.TEST: "Test frames",
+    Kind.PROJECTION: "Projections",
+    Kind.LUMINESCENCE: "Optical views",
+    Kind.EXCITATION: "Optical views",
+    Kind.FLUORESCENCE: "Optical views",
+}
+
 
 @dataclass(frozen=True)
 class Shot:
     """One frame. With `auto`, test frames lower the gain, then the time, until none saturates.
 
-    Automatic shots with the same `channel` share their settings, and so do their darks.
+    Automatic shots through the same filter share their gain, and so do their darks.
     """
 
     detector: Detector
     kind: Kind
     exposure: Exposure
     auto: bool = False
-    channel: str = ""
 
 
 @dataclass(frozen=True)
@@ -37,3 +46,7 @@ class Step:
     laser_mw: float = 0.0
     filter_slot: int = 0
     optional: bool = False
+
+    @property
+    def activity(self) -> str:
+        return ACTIVITIES[self.shots[0].kind] if self.shots else "Moving"

@@ -40,6 +40,9 @@ class ScanWriter:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._file.close()
 
     def commit(self, frames: Iterable[tuple[int, Frame]]) -> None:
@@ -56,8 +59,8 @@ class ScanWriter:
         self._sync()
 
     def set_dose(self, dose_mgy: float) -> None:
+        """It reaches the disk with the next commit."""
         self._write(layout.DOSE, 0, DOUBLE.pack(dose_mgy))
-        self._sync()
 
     def finish(self) -> None:
         self._write(layout.FINISHED, 0, b"\1")

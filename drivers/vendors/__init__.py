@@ -1,0 +1,1 @@
+"""One module for each make of device. None has met real hardware: see docs/devices.md."""

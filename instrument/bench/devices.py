@@ -1,0 +1,39 @@
+"""Make the driver that a bench file names."""
+
+from typing import Any
+
+from drivers.catalogue import driver_class
+from drivers.kinds.detector import Camera, Panel
+from drivers.kinds.shutter import Shutter
+from drivers.kinds.source import Laser, XraySource
+from drivers.kinds.stage import Stage
+from drivers.kinds.wheel import Wheel
+from drivers.settings import DeviceSettings
+from drivers.wiring import Wiring
+from recon.errors import InputError
+
+# In the order of opening: sources are switched off first, and the camera cools meanwhile.
+KINDS: dict[str, type] = {
+    "xray": XraySource,
+    "laser": Laser,
+    "shutter": Shutter,
+    "camera": Camera,
+    "panel": Panel,
+    "wheel": Wheel,
+    "rotation": Stage,
+    "translation": Stage,
+}
+
+
+def make_device(role: str, settings: DeviceSettings, wiring: Wiring) -> Any:
+    """It is not opened yet."""
+    place = f"{role}.driver = {settings.driver!r}"
+    try:
+        driver = driver_class(settings.driver)
+    except (LookupError, ImportError, AttributeError, OSError, SyntaxError, ValueError) as error:
+        raise InputError(f"{place}: no such driver: {error}") from error
+    if not (isinstance(driver, type) and issubclass(driver, KINDS[role])):
+        raise InputError(f"{place}: this is no driver for a {KINDS[role].__name__}")
+    if driver.BAUD and not (settings.port or settings.emulated):
+        raise InputError(f'{role}.port is missing. Name it, such as port = "COM3"')
+    return driver(role, settings, wiring)
