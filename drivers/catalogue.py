@@ -21,7 +21,7 @@ BUILT_IN = {
 
 def driver_class(name: str) -> type[Device[Any]]:
     """`name` is a built-in one, `package.module:Class` or `file.py:Class`."""
-    place, _, class_name = BUILT_IN.get(name.lower(), name).rpartition(":")
+    place, _, class_name = BUILT_IN.get(name, name).rpartition(":")
     if not place:
         raise LookupError(f"allowed are {', '.join(BUILT_IN)}, or your own as file.py:Class")
     if place.endswith(".py"):

@@ -41,6 +41,10 @@ FAKE_LIBRARIES = {
 }
 
 
+def can_emulate(settings: DeviceSettings) -> bool:
+    return settings.driver in WIRE_EMULATORS | FAKE_LIBRARIES
+
+
 class Change(NamedTuple):
     time: float
     device: str

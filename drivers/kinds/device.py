@@ -19,7 +19,7 @@ Transition = tuple[str, list[str], str]  # The trigger, the states it leaves, th
 class Device(ABC, Generic[Settings]):
     """Any state may go to `fault` or to `disconnected`. Only `clear` leads out of a fault.
 
-    A serial driver sets `BAUD`, and then has a `link`. Hooks raise errors without naming the device.
+    A serial driver sets `BAUD`, and then has a `link`. Hooks need not name the device in errors.
     """
 
     FIRST_STATE: ClassVar[str]

@@ -82,6 +82,11 @@ class Source(Device[Settings]):
             if self.state != "starting" and status.on != self.live:
                 raise DeviceError(f"went {'on' if status.on else 'off'} without our asking")
 
+    def is_blocked(self) -> bool:
+        """Whether an interlock or a fault would keep it off."""
+        with self._operation():
+            return bool(self._status().trouble)
+
     def _start_safe(self) -> None:
         self.switch_off()
 

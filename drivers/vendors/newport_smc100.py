@@ -41,7 +41,7 @@ class NewportSmc100(Stage):
         if stage_name != settings.stage_name:
             raise DeviceError(
                 f"the controller reports the stage {stage_name!r}, and moves in that stage's own "
-                f'unit. If that is {settings.unit}, put stage_name = "{stage_name}" in the bench file'
+                f'unit. If that is {settings.unit}, set stage_name = "{stage_name}"'
             )
         low, high = (float(self._query(limit, NUMBER)) for limit in ("SL?", "SR?"))
         if not low <= settings.travel[0] <= settings.travel[1] <= high:

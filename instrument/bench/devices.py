@@ -2,14 +2,16 @@
 
 from typing import Any
 
-from drivers.catalogue import driver_class
+from drivers.catalogue import BUILT_IN, driver_class
 from drivers.kinds.detector import Camera, Panel
+from drivers.kinds.device import Device
 from drivers.kinds.shutter import Shutter
 from drivers.kinds.source import Laser, XraySource
 from drivers.kinds.stage import Stage
 from drivers.kinds.wheel import Wheel
 from drivers.settings import DeviceSettings
 from drivers.wiring import Wiring
+from instrument.bench.model import Bench
 from recon.errors import InputError
 
 # In the order of opening: sources are switched off first, and the camera cools meanwhile.
@@ -27,6 +29,15 @@ KINDS: dict[str, type] = {
 
 def make_device(role: str, settings: DeviceSettings, wiring: Wiring) -> Any:
     """It is not opened yet."""
+    return _driver(role, settings)(role, settings, wiring)
+
+
+def check_drivers(bench: Bench) -> None:
+    for role, settings in bench.devices.items():
+        _driver(role, settings)
+
+
+def _driver(role: str, settings: DeviceSettings) -> type[Device[Any]]:
     place = f"{role}.driver = {settings.driver!r}"
     try:
         driver = driver_class(settings.driver)
@@ -36,4 +47,6 @@ def make_device(role: str, settings: DeviceSettings, wiring: Wiring) -> Any:
         raise InputError(f"{place}: this is no driver for a {KINDS[role].__name__}")
     if driver.BAUD and not (settings.port or settings.emulated):
         raise InputError(f'{role}.port is missing. Name it, such as port = "COM3"')
-    return driver(role, settings, wiring)
+    if settings.emulated and (settings.port or settings.driver not in BUILT_IN):
+        raise InputError(f"{role}: for a port or a driver of your own, take out `emulated = true`")
+    return driver

@@ -1,5 +1,244 @@
 """Commands that drive the bench."""
 
+import shutil
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from drivers.errors import DeviceError
+from instrument.cli.common import BenchOption, JsonFlag, OutOption, new_folder, show
+from recon.errors import InputError, blame
+
+if TYPE_CHECKING:
+    from instrument.bench.model import Bench
+    from instrument.workflow import Finished
+
 commands = typer.Typer()
+
+Folder = Annotated[Path, typer.Argument(metavar="DIR", show_default=False)]
+YesFlag = Annotated[bool, typer.Option("--yes", help="Switch real sources on without asking.")]
+NoReconFlag = Annotated[bool, typer.Option("--no-recon", help="Only take the frames.")]
+
+
+@commands.command()
+def init(folder: Folder, as_json: JsonFlag = False) -> None:
+    """Write a commented bench file and protocols to edit."""
+    from instrument.bench.files import SIMULATED_BENCH
+    from instrument.protocol.files import BUILT_IN
+
+    copies = {folder / "bench.toml": SIMULATED_BENCH}
+    copies |= {folder / path.name: path for path in BUILT_IN.values()}
+    for path in (*copies, folder):
+        if path.is_file():
+            raise InputError(f"{path}: exists, and is never overwritten. Name another folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    for path, original in copies.items():
+        shutil.copyfile(original, path)
+    text = (
+        f"Wrote {', '.join(path.name for path in copies)} in {folder}. There, try:\n"
+        "  lumitomo scan xlct.toml --bench bench.toml --dry-run"
+    )
+    show(as_json, {"files": [str(path) for path in copies]}, text)
+
+
+@commands.command()
+def scan(
+    protocol_name: Annotated[
+        str, typer.Argument(metavar="PROTOCOL", help="A protocol file, or xlct, fmt or ct.")
+    ],
+    bench_file: BenchOption = None,
+    subject: Annotated[str | None, typer.Option(metavar="ID", help="Who is scanned.")] = None,
+    dry_run: Annotated[
+        bool,
+        typer.Option("--dry-run", help="Check the limits; give duration, dose and disk space."),
+    ] = False,
+    no_recon: NoReconFlag = False,
+    yes: YesFlag = False,
+    out: OutOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Run a protocol, and reconstruct what it takes."""
+    from instrument.protocol.files import load_protocol
+    from instrument.protocol.rehearsal import path_safe, rehearse
+    from instrument.scanfile.create import require_space
+
+    protocol, bench = load_protocol(protocol_name), _bench(bench_file)
+    with blame(Path(protocol_name)):
+        protocol = protocol if subject is None else protocol.for_subject(subject)
+        rehearsal = rehearse(bench, protocol)
+    require_space(out or Path(), rehearsal.disk_bytes)
+    if dry_run:
+        show(as_json, rehearsal.facts(), rehearsal.describe())
+        return
+
+    from instrument.cli.supervise import confirm_sources, supervised
+    from instrument.workflow import rig_for, scan_and_reconstruct
+
+    typer.echo(rehearsal.describe(), err=True)
+    confirm_sources(bench, yes)
+    folder = new_folder(out, path_safe(protocol.name))
+    try:
+        rig = rig_for(bench)
+        finished = supervised(
+            rig,
+            lambda observer: scan_and_reconstruct(rig, protocol, folder, observer, not no_recon),
+        )
+    except DeviceError as error:
+        if not any(folder.iterdir()):
+            folder.rmdir()
+            raise
+        raise DeviceError(
+            f'{error}\nThe frames so far are kept: lumitomo resume "{folder}"'
+        ) from error
+    _show_finished(as_json, folder, finished)
+
+
+@commands.command()
+def resume(
+    folder: Folder,
+    bench_file: Annotated[
+        Path | None, typer.Option("--bench", metavar="FILE", help="If the ports have changed.")
+    ] = None,
+    no_recon: NoReconFlag = False,
+    yes: YesFlag = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Finish an interrupted scan."""
+    from instrument.cli.supervise import confirm_sources, supervised
+    from instrument.engine.run import stored_header
+    from instrument.workflow import resume_and_reconstruct, rig_for
+
+    folder = folder.parent if folder.is_file() else folder
+    bench = _bench(bench_file) if bench_file else stored_header(folder).bench
+    confirm_sources(bench, yes)
+    rig = rig_for(bench)
+    finished = supervised(
+        rig, lambda observer: resume_and_reconstruct(rig, folder, observer, not no_recon)
+    )
+    _show_finished(as_json, folder, finished)
+
+
+@commands.command()
+def off(bench_file: BenchOption = None, as_json: JsonFlag = False) -> None:
+    """Switch every source off, even during a scan. Without --bench, stop all running scans."""
+    from instrument.bench.files import load_bench
+    from instrument.safety.off import switch_off
+
+    names = switch_off(load_bench(bench_file) if bench_file else None)
+    text = f"Confirmed off: {', '.join(names)}."
+    if not names:
+        text = "No source was reached: simulated ones need no switching off. Name a real --bench."
+    show(as_json, {"off": names}, text)
+
+
+@commands.command()
+def emulate(
+    write_bench: Annotated[
+        Path, typer.Option(metavar="FILE", help="The bench file to write, once all is ready.")
+    ],
+    log: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Log each change of a source.")
+    ] = None,
+    bench_file: Annotated[
+        Path | None, typer.Option("--bench", metavar="FILE", help="Emulate this bench's devices.")
+    ] = None,
+    fault: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="DEVICE:FAULT@S", help="Inject a fault S seconds after the first light."
+        ),
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Serve the emulated devices on loopback, in real time, until Ctrl-C."""
+    from instrument.bench.files import load_bench
+    from instrument.emulate import emulating, wait_for_signal, warm_twin
+
+    bench = load_bench(bench_file)
+    with emulating(bench, warm_twin(bench), write_bench, log, fault or ()):
+        show(as_json, {"bench": str(write_bench)}, f"Ready. Use --bench {write_bench}")
+        wait_for_signal()
+
+
+@commands.command()
+def selftest(
+    bench_file: BenchOption = None,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XML.")] = None,
+    radiate: Annotated[bool, typer.Option("--radiate", help="Also switch the sources on.")] = False,
+    door: Annotated[bool, typer.Option("--door", help="Have me open and close the door.")] = False,
+    wire_log: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Record all that passes on the wires.")
+    ] = None,
+    replay: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Run against a wire log, not a bench.")
+    ] = None,
+    yes: YesFlag = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Check each device of a bench. No source comes on unless asked."""
+    from drivers.emulators.plain_scene import PlainScene
+    from instrument.cli.supervise import confirm_sources, supervised
+    from instrument.engine.rig import Rig
+    from instrument.selftest import report, wire
+    from instrument.selftest.checks import Scope, run_checks
+
+    if replay:
+        results = wire.replay(replay)
+    else:
+        rig, scope = Rig(_bench(bench_file), PlainScene()), Scope(radiate, door)
+        confirm_sources(rig.bench, yes or not radiate)
+        with wire.recording(wire_log, rig, scope):
+            results = supervised(rig, lambda observer: run_checks(rig, scope, observer), rig.held())
+    if junit:
+        report.write_junit(junit, results)
+    show(as_json, report.facts(results), report.table(results))
+    if any(result.verdict == "FAIL" for result in results):
+        raise typer.Exit(1)
+
+
+@commands.command()
+def condition(
+    bench_file: BenchOption = None,
+    first_rung: Annotated[int, typer.Option("--from", min=1, help="The rung to start at.")] = 1,
+    yes: YesFlag = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Condition a new or long idle X-ray tube. Take the subject out, and shield the panel."""
+    from instrument.cli.supervise import confirm_sources, supervised
+    from instrument.engine import conditioning
+    from instrument.engine.rig import Rig
+
+    rig = Rig(_bench(bench_file))
+    typer.echo("Take the subject out, and shield the panel. This takes over an hour.", err=True)
+    confirm_sources(rig.bench, yes)
+    supervised(rig, lambda observer: conditioning.condition(rig, observer, first_rung))
+    show(as_json, {"conditioned": True}, "The tube is conditioned.")
+
+
+def _bench(path: Path | None) -> "Bench":
+    from instrument.bench.devices import check_drivers
+    from instrument.bench.files import load_bench
+
+    bench = load_bench(path)
+    with blame(path or Path("the simulated bench")):
+        check_drivers(bench)
+    if bench.simulated:
+        typer.echo("This is the simulated bench: no real device is used.", err=True)
+    return bench
+
+
+def _show_finished(as_json: bool, folder: Path, finished: "list[Finished]") -> None:
+    from instrument.results import summary
+
+    every_fact, texts = [], []
+    for scan_file, outcome, _ in finished:
+        facts = summary.facts(outcome, scan_file.parent) if outcome else {}
+        every_fact.append(facts | {"scan": str(scan_file)})
+        texts.append(f"Scan: {scan_file}")
+        texts += [summary.describe(outcome, scan_file.parent)] if outcome else []
+    last = every_fact[-1] if every_fact else {}
+    text = "\n".join(texts) or f"{folder} is complete already."
+    show(as_json, last | {"folder": str(folder), "scans": every_fact}, text)
+    if problems := [each.problem for each in finished if each.problem]:
+        raise DeviceError("\n".join(problems))

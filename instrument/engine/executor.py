@@ -41,7 +41,7 @@ class Executor:
             self._dose.settle()
 
     def take(self, step: Step, following: Step | None = None) -> list[Frame]:
-        """One good frame for each shot. Knowing the `following` step lets the stages set off early."""
+        """One good frame for each shot. The stages set off for the `following` step early."""
         frames: list[Frame] = []
         bad_frames = 0
         for _ in range(MAX_EXPOSURES):

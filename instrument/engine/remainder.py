@@ -60,7 +60,7 @@ class Remainder:
 
 
 def _witnesses(scan: Scan) -> list[Frame]:
-    """The last projection, and the one nearest a right angle from it: together they see any shift."""
+    """The last projection, and the one nearest a right angle from it: they show any shift."""
     projections = scan.panel.of(Kind.PROJECTION)
     if not projections:
         return []

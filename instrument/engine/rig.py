@@ -28,8 +28,8 @@ log = logging.getLogger(__name__)
 class Rig:
     """`with rig:` opens the devices. One thread at a time may then work with them.
 
-    A bench that is wholly emulated runs on a virtual clock, unless `real_time` is set. `scene` gives
-    emulated detectors their pixels, and `emulated` is the emulators' own view of what happened.
+    A bench that is wholly emulated runs on a virtual clock, unless `real_time` is set. `scene`
+    gives emulated detectors their pixels. `emulated` is the emulators' own view of things.
     """
 
     def __init__(
@@ -108,7 +108,7 @@ class Rig:
         self.paused = False
 
     def clear(self) -> None:
-        """The operator's reset after a stop. Nothing comes back on, and no work may be under way."""
+        """The operator's reset after a stop. It is work, like a scan. Nothing comes back on."""
         self.latch.clear()
         self.paused = False
         with self.working():

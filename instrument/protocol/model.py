@@ -6,8 +6,10 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from drivers.settings import NotNegative, Positive, Table
+from recon.errors import InputError
 
 MAX_VIEWS = 20_000
+MAX_ID_LENGTH = 200
 Views = Annotated[int, Field(ge=1, le=MAX_VIEWS)]
 OpticalViews = Annotated[int, Field(ge=1, le=1000)]
 Arc = Annotated[float, Field(gt=0, le=360)]
@@ -31,7 +33,7 @@ class Subject(Table):
     `optics` overrides tissues by name. `probe` names a calibrated probe, for amounts as mass.
     """
 
-    id: str = Field("", max_length=200)
+    id: str = Field("", max_length=MAX_ID_LENGTH)
     note: str = Field("", max_length=10_000)
     model: Path | None = None
     probe: str | None = None
@@ -91,7 +93,7 @@ class Xlct(Optical):
 
 
 class Fmt(Optical):
-    """The CT comes first, at height 0. Excitation is seen through the filter at the laser's line."""
+    """The CT comes first. Excitation is seen through the filter at the laser's line."""
 
     mode: Literal["fmt"] = "fmt"  # type: ignore[assignment]
     optical_views: OpticalViews = 8
@@ -124,7 +126,11 @@ class Protocol(Table):
         return self
 
     def for_subject(self, subject_id: str) -> Self:
-        """The protocol for one subject of its queue, or for a new one in the first one's place."""
-        known = [each for each in self.subjects if each.id == subject_id]
-        subject = known[0] if known else self.subjects[0].model_copy(update={"id": subject_id})
+        """The protocol for one subject of its queue, or for a new one in the only one's place."""
+        queue = {each.id: each for each in self.subjects}
+        if len(subject_id) > MAX_ID_LENGTH:
+            raise InputError(f"a subject's id may have {MAX_ID_LENGTH} characters at most")
+        if subject_id not in queue and len(queue) > 1:
+            raise InputError(f"the queue has no subject {subject_id!r}. It has: {', '.join(queue)}")
+        subject = queue.get(subject_id) or self.subjects[0].model_copy(update={"id": subject_id})
         return self.model_copy(update={"subjects": (subject,)})

@@ -71,7 +71,7 @@ class Sources:
             self.shutter.halt()
 
     def off(self) -> None:
-        """Every source gets its OFF before any is waited for, and is tried even if another fails."""
+        """Each gets its OFF before any is waited for, and is tried even if another fails."""
         for source in self._all:
             source.cut()
         with ExitStack() as each:

@@ -1,0 +1,162 @@
+"""Run work on a bench from a terminal: progress, pausing, and signals that switch the sources off."""
+
+import queue
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import AbstractContextManager, contextmanager
+from datetime import timedelta
+from types import FrameType
+from typing import TypeVar
+
+import rich.progress
+import typer
+from rich.console import Console
+
+from instrument.bench.model import Bench
+from instrument.engine.observer import Observer, Progress
+from instrument.engine.rig import Rig
+from instrument.protocol.model import Subject
+from recon.errors import InputError
+
+STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
+POLL_S = 0.01
+LINE_EVERY_S = 10.0
+
+T = TypeVar("T")
+
+
+def confirm_sources(bench: Bench, yes: bool) -> None:
+    """A source that is not emulated in this process comes on only with the operator's word."""
+    if yes or all(source.emulated for source in (bench.xray, bench.laser) if source):
+        return
+    typer.echo(f"This switches on the sources of the bench {bench.name!r}.", err=True)
+    typer.echo("Is the cabinet closed? Type yes to go on: ", err=True, nl=False)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise InputError("not confirmed, so nothing was done. For unattended runs, add --yes")
+
+
+def supervised(
+    rig: Rig, work: Callable[[Observer], T], opened: AbstractContextManager[object] | None = None
+) -> T:
+    """Open the rig and work in another thread, so that this one is always free to stop it."""
+    result: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            with opened or rig:
+                value = work(terminal)
+            result.set_result(value)
+        except BaseException as error:
+            result.set_exception(error)
+
+    with _stopping_on_signals(rig), Terminal(rig) as terminal:
+        threading.Thread(target=run, name="engine", daemon=True).start()
+        while not result.done():
+            time.sleep(POLL_S)
+    return result.result()
+
+
+@contextmanager
+def _stopping_on_signals(rig: Rig) -> Iterator[None]:
+    def stop(number: int, _: FrameType | None) -> None:
+        if rig.stopped and not rig.sources.armed:  # Asked twice, and nothing is left to confirm.
+            raise KeyboardInterrupt
+        reason = "Ctrl-C" if number == signal.SIGINT else signal.Signals(number).name
+        # A second signal could find this handler holding a source's lock.
+        threading.Thread(target=rig.stop, args=(reason,)).start()
+
+    numbers = [getattr(signal, name) for name in STOP_SIGNALS if hasattr(signal, name)]
+    before = {
+        number: signal.signal(number, stop)
+        for number in numbers
+        if number != getattr(signal, "SIGHUP", None) or signal.getsignal(number) != signal.SIG_IGN
+    }  # Under nohup, a closed terminal is no reason to stop.
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+class Terminal(Observer):
+    """A progress bar on standard error, or a line now and then if that is not a terminal."""
+
+    def __init__(self, rig: Rig) -> None:
+        self._rig = rig
+        self._console = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
+        self._bar = rich.progress.Progress(
+            rich.progress.TextColumn("{task.description}"),
+            rich.progress.BarColumn(),
+            rich.progress.TaskProgressColumn(),
+            rich.progress.TextColumn("{task.fields[left]}"),
+            console=self._console,
+            transient=True,
+            redirect_stdout=False,
+            disable=not self._console.is_terminal,
+        )
+        self._task = self._bar.add_task("Opening the devices", total=None, left="")
+        self._told: set[str] = set()
+        self._told_at_s = 0.0
+        self._answers: queue.SimpleQueue[str] | None = None
+
+    def __enter__(self) -> "Terminal":
+        self._bar.start()
+        if not self._rig.bench.simulated and sys.stdin.isatty():
+            self.notice("Enter pauses and resumes. Ctrl-C stops.")
+            threading.Thread(target=self._listen, name="keyboard", daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._console.is_terminal:
+            self._bar.stop()
+
+    def progress(self, progress: Progress) -> None:
+        left = f"{timedelta(seconds=round(progress.left_s))} left"
+        if self._console.is_terminal:
+            done_s, total_s = progress.done_s, progress.total_s
+            self._bar.update(
+                self._task,
+                description=progress.activity,
+                completed=done_s,
+                total=total_s,
+                left=left,
+            )
+        elif progress.activity not in self._told or time.time() > self._told_at_s + LINE_EVERY_S:
+            self._told.add(progress.activity)
+            self._told_at_s = time.time()
+            self.notice(
+                f"{progress.done_s / (progress.total_s or 1):4.0%}  {left}  {progress.activity}"
+            )
+
+    def notice(self, text: str) -> None:
+        self._console.print(text)
+
+    def mount(self, subject: Subject) -> bool:
+        if self._rig.bench.simulated:
+            return True
+        if not sys.stdin.isatty():
+            self.notice(f"Mount {subject.id!r}, then run `lumitomo resume` in a terminal.")
+            return False
+        self.notice(
+            f"The sources are off. Mount {subject.id!r}, close the cabinet, and press Enter."
+        )
+        self._answers = queue.SimpleQueue()
+        while self._answers.empty() and not self._rig.stopped:
+            time.sleep(POLL_S)
+        self._answers = None
+        return not self._rig.stopped
+
+    def _listen(self) -> None:
+        # Not through sys.stdin, whose lock would hold up the interpreter's exit.
+        with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as keyboard:
+            for _ in keyboard:
+                if self._answers is not None:
+                    self._answers.put("")
+                elif self._rig.paused:
+                    self._rig.resume()
+                else:
+                    self._rig.pause()

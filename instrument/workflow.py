@@ -1,0 +1,125 @@
+"""Scan, and reconstruct while scanning: what the `scan` command and the console both call."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+from instrument.bench.model import Bench
+from instrument.engine.observer import Observer, Progress
+from instrument.engine.rig import Rig
+from instrument.engine.run import resume_run, run_protocol
+from instrument.pipeline.calibrating import scan_attachments
+from instrument.pipeline.live import LiveReconstruction
+from instrument.protocol.model import Protocol, Subject, Xlct
+from instrument.results.folder import save_result
+from instrument.results.outcome import Outcome
+from instrument.scanfile.frames import Frame
+from instrument.scanfile.reader import Scan
+from instrument.twin.simulation import calibrate_once, default_twin
+from recon.anatomy.model import CYLINDER_MODEL
+from recon.errors import InputError
+
+
+class Finished(NamedTuple):
+    """`problem` says why a scan that should have an outcome has none."""
+
+    scan: Path
+    outcome: Outcome | None = None
+    problem: str = ""
+
+
+def rig_for(bench: Bench, real_time: bool = False) -> Rig:
+    """Emulated detectors look at the default phantom, and are calibrated at their first use."""
+    if bench.detectors_emulated:
+        calibrate_once(bench)
+    needs_scene = bench.panel.emulated or bench.camera.emulated
+    return Rig(bench, default_twin() if needs_scene else None, real_time)
+
+
+def protocol_for(bench: Bench, protocol: Protocol) -> Protocol:
+    """The default phantom is a made thing, so its model file comes with it."""
+    if not bench.detectors_emulated:
+        return protocol
+    subjects = tuple(
+        each.model_copy(update={"model": each.model or CYLINDER_MODEL})
+        for each in protocol.subjects
+    )
+    return protocol.model_copy(update={"subjects": subjects})
+
+
+def scan_and_reconstruct(
+    rig: Rig,
+    protocol: Protocol,
+    folder: Path,
+    observer: Observer | None = None,
+    reconstruct: bool = True,
+) -> list[Finished]:
+    """Each result is saved beside its scan. One that fails doesn't hold up the scans to come."""
+    with ExitStack() as live:
+        relay = Reconstructor(observer or Observer(), live, reconstruct)
+        run_protocol(rig, protocol_for(rig.bench, protocol), folder, relay, scan_attachments)
+    return relay.finished
+
+
+def resume_and_reconstruct(
+    rig: Rig, folder: Path, observer: Observer | None = None, reconstruct: bool = True
+) -> list[Finished]:
+    with ExitStack() as live:
+        relay = Reconstructor(observer or Observer(), live, reconstruct)
+        resume_run(rig, folder, relay, scan_attachments)
+    return relay.finished
+
+
+class Reconstructor(Observer):
+    """Follows each scan with a reconstruction, and passes everything on to another observer."""
+
+    def __init__(self, observer: Observer, processes: ExitStack, enabled: bool) -> None:
+        self.finished: list[Finished] = []
+        self._observer = observer
+        self._processes = processes
+        self._enabled = enabled
+        self._live: LiveReconstruction | None = None
+        self._stop_at_sd_mm: float | None = None
+
+    def scan_started(self, path: Path) -> None:
+        with Scan(path) as scan:
+            acquisition = scan.header.acquisition
+        self._stop_at_sd_mm = acquisition.stop_at_sd_mm if isinstance(acquisition, Xlct) else None
+        if self._enabled and acquisition.mode != "ct":
+            self._live = self._processes.enter_context(LiveReconstruction(path))
+        self._observer.scan_started(path)
+
+    def enough(self) -> bool:
+        sd_mm = self._stop_at_sd_mm
+        return (
+            bool(self._live and sd_mm and self._live.precise_to(sd_mm)) or self._observer.enough()
+        )
+
+    def scan_finished(self, path: Path) -> None:
+        live, self._live = self._live, None
+        self.finished.append(self._reconstruct(path, live) if live else Finished(path))
+        self._processes.close()
+        self._observer.scan_finished(path)
+
+    def progress(self, progress: Progress) -> None:
+        self._observer.progress(progress)
+
+    def frame(self, frame: Frame) -> None:
+        self._observer.frame(frame)
+
+    def notice(self, text: str) -> None:
+        self._observer.notice(text)
+
+    def mount(self, subject: Subject) -> bool:
+        return self._observer.mount(subject)
+
+    def _reconstruct(self, path: Path, live: LiveReconstruction) -> Finished:
+        self.notice("The scan is complete, and the sources are off. Reconstructing.")
+        try:
+            outcome = live.finish()
+            save_result(path.parent, outcome)
+        except (InputError, RuntimeError) as error:
+            problem = f"{path} is stored, but was not reconstructed: {error}"
+            self.notice(problem)
+            return Finished(path, problem=problem)
+        return Finished(path, outcome)
