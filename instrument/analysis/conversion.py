@@ -92,7 +92,7 @@ def _convert_result(source: Path, target: Path, ct: bool) -> None:
 
     writers: dict[str, Callable[[Path, Outcome], None]] = {
         **dict.fromkeys(NIFTI_SUFFIXES, exports.write_concentration_nifti),
-        ".vtu": exports.write_vtu,
+        ".vtu": exports.write_probe_vtu,
         ".csv": exports.write_sources_csv,
         ".mat": exports.write_mat,
     }

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from instrument.results.outcome import Outcome
+from instrument.results.outcome import ARBITRARY_UNIT, Outcome
 from recon.anatomy.body import Anatomy, anatomy_from_mesh
 from recon.anatomy.model import read_model
 from recon.errors import InputError, blame
@@ -33,7 +33,7 @@ def reconstruct_table(
     with blame(f"{flux} on {model}"):
         found = reconstruct(anatomy, measurement, method, concentration)
     if has_fibres:  # the two channels' gains are unknown
-        found = replace(found, amount_unit="a.u.")
+        found = replace(found, amount_unit=ARBITRARY_UNIT)
     provenance = {"model": _identify(model), "flux": _identify(flux)}
     return Outcome(
         found, anatomy, measurement, provenance=provenance | options(method, concentration)

@@ -72,6 +72,9 @@ def recon(
         str | None,
         typer.Option(metavar="FILE[:NAME]", help="Its measurements, if not beside the matrix."),
     ] = None,
+    mesh: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The mesh whose nodes are its columns.")
+    ] = None,
     method: MethodOption = None,
     concentration: ConcentrationOption = None,
     out: OutOption = None,
@@ -79,9 +82,9 @@ def recon(
 ) -> None:
     """Find the sources in a stored scan, a flux table or a system matrix."""
     if matrix and not (stored or model or flux or concentration):
-        _solve_matrix(matrix, data, method, out, as_json)
+        _solve_matrix(matrix, data, mesh, method, out, as_json)
         return
-    if matrix or data or not (stored or (model and flux)) or (stored and (model or flux)):
+    if matrix or data or mesh or not (stored or (model and flux)) or (stored and (model or flux)):
         raise InputError("recon takes one of: DIR; --model with --flux; --matrix with --data.")
     if out:
         new_folder(out, "recon")  # refuse a used folder now, not after the work
@@ -103,12 +106,17 @@ def recon(
 
 
 def _solve_matrix(
-    matrix: str, data: str | None, method: str | None, out: Path | None, as_json: bool
+    matrix: str,
+    data: str | None,
+    mesh: Path | None,
+    method: str | None,
+    out: Path | None,
+    as_json: bool,
 ) -> None:
     from instrument.analysis.inspection import as_text
     from instrument.analysis.matrix import solve_system
 
-    solution = solve_system(matrix, data, method)
+    solution = solve_system(matrix, data, method, mesh)
     folder = new_folder(out, "matrix")
     solution.save(folder)
     show(as_json, solution.facts(folder), as_text(solution.facts(folder)))

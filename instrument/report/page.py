@@ -10,7 +10,7 @@ import numpy as np
 
 from instrument.report.agreement import agreement_plot
 from instrument.report.scene import scene
-from instrument.results.outcome import Check, Outcome
+from instrument.results.outcome import ARBITRARY_UNIT, Check, Outcome
 from instrument.results.summary import headline
 
 TEMPLATES = jinja2.Environment(
@@ -35,6 +35,7 @@ def render_report(outcome: Outcome, slices_png: bytes) -> str:
         slices=base64.b64encode(slices_png).decode(),
         scene=scene(outcome),
         plot=agreement_plot(outcome.measurement.flux_nw_per_mm2, found.predicted_flux_nw_per_mm2),
+        flux_unit=ARBITRARY_UNIT if found.amount_unit == ARBITRARY_UNIT else "nW/mm²",
         written=f"{datetime.now().astimezone():%Y-%m-%d %H:%M %z}",
         version=version("lumitomo"),
     )

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-import meshio
 import numpy as np
 
 from instrument.results.outcome import Outcome
 from instrument.results.result_file import mesh_arrays, source_columns
 from recon.arrays import Floats
 from recon.errors import InputError
+from recon.formats.vtu import write_vtu
 from recon.result import Reconstruction, Source
 from recon.volume import Volume
 
@@ -22,18 +22,10 @@ SOURCE_COLUMNS = (
 FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def write_vtu(path: Path, outcome: Outcome) -> None:
+def write_probe_vtu(path: Path, outcome: Outcome) -> None:
     found = outcome.reconstruction
-    mesh = meshio.Mesh(
-        found.mesh.nodes_mm,
-        [("tetra", found.mesh.tetrahedra.astype(np.int32))],
-        point_data={
-            "concentration": found.concentration,
-            "concentration_sd": found.concentration_sd,
-        },
-        cell_data={"region": [found.mesh.regions.astype(np.int32)]},
-    )
-    meshio.vtu.write(path, mesh, compression=None)
+    values = {"concentration": found.concentration, "concentration_sd": found.concentration_sd}
+    write_vtu(path, found.mesh, values)
 
 
 def write_sources_csv(path: Path, outcome: Outcome) -> None:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from instrument.report.page import render_report
-from instrument.results.exports import write_sources_csv, write_vtu
+from instrument.results.exports import write_probe_vtu, write_sources_csv
 from instrument.results.names import CSV_NAME, PICTURE_NAME, REPORT_NAME, RESULT_NAME, VTU_NAME
 from instrument.results.outcome import Outcome
 from instrument.results.result_file import write_result
@@ -18,7 +18,7 @@ def save_result(folder: Path, outcome: Outcome) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     unfinished = folder / f"{RESULT_NAME}.part"
     write_result(unfinished, outcome)
-    write_vtu(folder / VTU_NAME, outcome)
+    write_probe_vtu(folder / VTU_NAME, outcome)
     write_sources_csv(folder / CSV_NAME, outcome)
     picture = slices_png(outcome)
     (folder / PICTURE_NAME).write_bytes(picture)

@@ -8,6 +8,8 @@ from recon.measurement import Measurement
 from recon.result import Reconstruction
 from recon.volume import Volume
 
+ARBITRARY_UNIT = "a.u."
+
 
 @dataclass(frozen=True)
 class Check:
