@@ -95,7 +95,9 @@ def _add_slices(_: Any, target: Any, source: Any, weights: Any) -> Any:
         def pick(shift: Any) -> Any:
             left = code.fmul(to_left, code.load(address(1, shift), align=4))
             both = add_product(left, to_right, code.load(address(1, shift, part(1, 2)), align=4))
-            return vector([code.extract_element(both, code.extract_element(below, n)) for n in lanes])
+            return vector(
+                [code.extract_element(both, code.extract_element(below, n)) for n in lanes]
+            )
 
         low, high = pick(lanes[0]), pick(lanes[1])
         total = code.fadd(code.load(address(0), align=4), low)

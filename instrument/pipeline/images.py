@@ -1,0 +1,27 @@
+"""Camera frames to photoelectrons a second, each with the dark of its own gain."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from calibration.sensor import Dark, Image, SensorCorrection, SensorResponse
+from instrument.scanfile.frames import Frame
+
+
+class CameraImages:
+    def __init__(
+        self, response: SensorResponse, darks: Iterable[Frame], binning: int, full_scale: int
+    ) -> None:
+        self._correction = SensorCorrection(response, binning, full_scale)
+        by_gain: dict[float, list[Frame]] = {}
+        for dark in darks:
+            by_gain.setdefault(dark.reading.em_gain, []).append(dark)
+        self._darks = {
+            gain: Dark.of(np.array([frame.counts for frame in frames]))
+            for gain, frames in by_gain.items()
+        }
+
+    def rate(self, frame: Frame) -> Image:
+        reading = frame.reading
+        dark = self._darks.get(reading.em_gain) or Dark.from_border(frame.counts)
+        return self._correction.rate(frame.counts, dark, reading.exposure_s, reading.em_gain)

@@ -1,0 +1,1 @@
+"""The twin: it knows the truth, and gives the emulated detectors their pixels."""

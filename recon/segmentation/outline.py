@@ -1,0 +1,130 @@
+"""The skin in a CT, to a fraction of a voxel, and the holder beside it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import ndimage, special
+
+from recon.anatomy.distance import distance_to, signed_distance
+from recon.arrays import Floats, Mask
+from recon.errors import InputError
+from recon.volume import Volume
+from recon.xray.spectrum import WATER_MU_PER_MM
+
+VOXEL_MM = 0.28
+HOLDER_THICKNESS_MM = 2.8  # anything thinner in a slice is the holder, or a tail or an ear
+SKIN_SMOOTHING_MM = 0.4
+BEYOND_CUT_MM = 8.0  # a few attenuation lengths: light that goes further hardly comes back
+SMALLEST_BODY_MM3 = 100.0
+_MARGIN_VOXELS = 6
+_IN_SLICE = ndimage.generate_binary_structure(2, 1)[:, :, None] & np.array([False, True, False])
+
+
+@dataclass(frozen=True, eq=False)
+class Outline:
+    """`skin` and `holder` are signed distances on the grid of `ct`.
+
+    Where the body runs out of the field, all three go on as their last slice. `seen_z_mm` is the
+    part that was measured.
+    """
+
+    ct: Volume
+    skin: Volume
+    holder: Volume
+    soft_mu_per_mm: float
+    seen_z_mm: tuple[float, float]
+
+    @cached_property
+    def solids(self) -> Volume:
+        return replace(self.skin, values=np.minimum(self.skin.values, self.holder.values))
+
+    @property
+    def seen_slices(self) -> Mask:
+        z_mm = self.ct.axes_mm[2].ravel()
+        return (z_mm >= self.seen_z_mm[0]) & (z_mm <= self.seen_z_mm[1])
+
+
+def coarsen(volume: Volume, voxel_mm: float) -> Volume:
+    """Block means, with voxels as near that size as a whole factor gives."""
+    factor = max(round(voxel_mm / volume.voxel_mm), 1)
+    values = volume.values
+    for axis in range(3):
+        along = np.moveaxis(values, axis, 0)
+        parts = (along[start : len(along) // factor * factor : factor] for start in range(factor))
+        values = np.moveaxis(sum(parts) / np.float32(factor), 0, axis)
+    origin_mm = volume.centers_mm(np.array((factor - 1) / 2))
+    return Volume(np.ascontiguousarray(values, np.float32), origin_mm, volume.voxel_mm * factor)
+
+
+def find_outline(ct: Volume, half_height_mm: float) -> Outline:
+    """`ct` is in 1/mm at 30 keV, and sound within `half_height_mm` of the central ray."""
+    ct = _around_solids(coarsen(ct, VOXEL_MM), half_height_mm)
+    smooth = ndimage.uniform_filter(ct.values, 3, mode="nearest")
+    sample = smooth[::2, ::2, ::2] / WATER_MU_PER_MM
+    soft = WATER_MU_PER_MM * float(np.median(sample[(sample > 0.6) & (sample < 2)]))
+    solid = smooth > soft / 2
+    body = _thick_part(_filled(solid), HOLDER_THICKNESS_MM / 2 / ct.voxel_mm)
+    _require_body(body, ct.voxel_mm)
+
+    depth = signed_distance(body)
+    holder = signed_distance(solid & (depth > 2.5))
+    # Grey levels place the skin within its voxel, but not where the holder presses on it.
+    filling = np.where((np.abs(depth) < 2) & (holder > 3), np.clip(ct.values / soft, 0, 1), body)
+    skin_mm = _distance_mm(filling.astype(np.float32), depth * ct.voxel_mm, ct.voxel_mm)
+
+    z_mm = ct.axes_mm[2].ravel()
+    beyond = [round(BEYOND_CUT_MM / ct.voxel_mm) * body[:, :, end].any() for end in (0, -1)]
+    origin_mm = ct.centers_mm(np.array([0, 0, -beyond[0]]))
+    ct, skin, held = (
+        Volume(np.pad(values, [(0, 0), (0, 0), beyond], "edge"), origin_mm, ct.voxel_mm)
+        for values in (ct.values, skin_mm, holder * np.float32(ct.voxel_mm))
+    )
+    return Outline(ct, skin, held, soft, (float(z_mm[0]), float(z_mm[-1])))
+
+
+def _around_solids(ct: Volume, half_height_mm: float) -> Volume:
+    (sound,) = np.nonzero(np.abs(ct.axes_mm[2].ravel()) <= half_height_mm)
+    values = ct.values[:, :, sound[0] : sound[-1] + 1]
+    dense = coarsen(replace(ct, values=values), 2 * ct.voxel_mm).values > 0.6 * WATER_MU_PER_MM
+    _require_body(dense, 2 * ct.voxel_mm)
+    where = 2 * np.argwhere(dense)
+    low, high = (
+        np.maximum(where.min(axis=0) - _MARGIN_VOXELS, 0),
+        where.max(axis=0) + _MARGIN_VOXELS,
+    )
+    values = values[low[0] : high[0] + 2, low[1] : high[1] + 2, low[2] : high[2] + 2]
+    return Volume(np.ascontiguousarray(values), ct.centers_mm(low + (0, 0, sound[0])), ct.voxel_mm)
+
+
+def _require_body(mask: Mask, voxel_mm: float) -> None:
+    if np.count_nonzero(mask) * voxel_mm**3 < SMALLEST_BODY_MM3:
+        raise InputError("the CT shows no body. Is the subject mounted, and level with the beam?")
+
+
+def _filled(solid: Mask) -> Mask:
+    """With the lungs and any gas, which are closed within a slice."""
+    air, _ = ndimage.label(np.pad(~solid, [(1, 1), (1, 1), (0, 0)], constant_values=1), _IN_SLICE)
+    return (air != air[0, 0])[1:-1, 1:-1]
+
+
+def _thick_part(solid: Mask, radius: float) -> Mask:
+    """The largest piece that a disc of that radius can sweep out, slice by slice."""
+    slices = np.ascontiguousarray(np.moveaxis(solid, 2, 0))
+    cores = np.array([distance_to(~each) > radius for each in slices])
+    pieces, _ = ndimage.label(cores)
+    cores &= pieces == np.bincount(pieces[cores], minlength=1).argmax()
+    swept = np.array([distance_to(each) <= radius + 0.5 for each in cores]) & slices
+    return np.ascontiguousarray(np.moveaxis(swept, 0, 2))
+
+
+def _distance_mm(filling: Floats, rough_mm: Floats, voxel_mm: float) -> Floats:
+    """A blurred edge follows the normal distribution, which near the skin gives the distance."""
+    blurred = ndimage.gaussian_filter(filling, SKIN_SMOOTHING_MM / voxel_mm, mode="nearest")
+    width_mm = np.hypot(SKIN_SMOOTHING_MM, voxel_mm / 2)
+    near = np.abs(rough_mm) < 2.5 * width_mm
+    fine_mm = -width_mm * special.ndtri(np.clip(blurred[near], 1e-3, 1 - 1e-3))
+    trust = np.clip(2.5 - np.abs(rough_mm[near]) / width_mm, 0, 1)
+    distance_mm = rough_mm.astype(np.float32)
+    distance_mm[near] += trust * (fine_mm - rough_mm[near])
+    return distance_mm
