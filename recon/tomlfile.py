@@ -10,8 +10,10 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
 
 from recon.errors import InputError
+from recon.formats.guard import MAX_SETTINGS_BYTES
+from recon.formats.text import read_text
 
-MAX_BYTES = 1_000_000
+SYNTAX_HINT = "Write numbers like 0.5, text in quotes, and Windows paths in 'single quotes'."
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -23,21 +25,19 @@ class StrictModel(BaseModel):
 
 
 def read_toml(path: Path, model: type[Model]) -> Model:
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path}: larger than {MAX_BYTES:,} bytes, the limit for a TOML file")
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8.") from error
-    return parse_toml(text, model, str(path))
+    return parse_toml(read_text(path, MAX_SETTINGS_BYTES), model, str(path))
 
 
 def parse_toml(text: str, model: type[Model], source: str) -> Model:
-    """Keys may be in any letter case. Errors begin with `source`."""
     try:
         table = tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{source}: not valid TOML: {error}") from error
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{source}: not valid TOML: {error}. {SYNTAX_HINT}") from error
+    return validate(table, model, source)
+
+
+def validate(table: dict[str, Any], model: type[Model], source: str) -> Model:
+    """Keys may be in any letter case. Errors begin with `source`."""
     try:
         return model.model_validate(_lower_keys(table, source))
     except ValidationError as error:
@@ -48,6 +48,8 @@ def parse_toml(text: str, model: type[Model], source: str) -> Model:
 def _lower_keys(value: Any, source: str) -> Any:
     if isinstance(value, list):
         return [_lower_keys(item, source) for item in value]
+    if isinstance(value, str) and "\N{REPLACEMENT CHARACTER}" in value:
+        raise InputError(f"{source}: the text {value!r} is not UTF-8. Save the file as UTF-8.")
     if not isinstance(value, dict):
         return value
     lowered = {}

@@ -28,11 +28,15 @@ def show(as_json: bool, facts: Mapping[str, Any], text: str) -> None:
 def new_folder(out: Path | None, name: str) -> Path:
     """The folder that `--out` names, which must hold nothing, or a dated one under ./scans."""
     if out is None:
-        return numbered_folder(Path("scans"), f"{datetime.now():%Y-%m-%d_%H%M%S}_{name}")
+        return dated_folder(Path("scans"), name)
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise InputError(f"{out}: exists and is not empty. Name a new folder with --out.")
     out.mkdir(parents=True, exist_ok=True)
     return out
+
+
+def dated_folder(parent: Path, name: str) -> Path:
+    return numbered_folder(parent, f"{datetime.now():%Y-%m-%d_%H%M%S}_{name}")
 
 
 def numbered_folder(parent: Path, stem: str) -> Path:

@@ -19,11 +19,11 @@ from recon.anatomy.shapes import Box, Cylinder, Ellipsoid, Solid
 from recon.anatomy.tissue import Optics, Tissue
 from recon.anatomy.voxels import empty_grid, resample
 from recon.errors import InputError, blame
+from recon.formats.units import MM_PER_UNIT
 from recon.tomlfile import StrictModel, read_toml
 from recon.volume import Volume
 
 CYLINDER_MODEL = Path(__file__).with_name("cylinder.toml")
-MM_PER_UNIT = {"m": 1000.0, "cm": 10.0, "mm": 1.0, "um": 0.001}
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
 

@@ -7,13 +7,13 @@ from recon.anatomy.body import Anatomy
 from recon.arrays import Floats, unit
 from recon.forward.light_model import BandDiffusion, MeshedBody
 from recon.forward.ratio import averaging, smoothed_ratio
-from recon.light.transport import Exits, shine
+from recon.light.transport import shine
 from recon.measurement import LaserSpots
 
 PHOTONS = 800_000
 LEAST_PHOTONS_PER_SPOT = 5_000
 TALLY_VOXEL_MM = 0.6
-TRUSTED_TRACK_MM = 300
+TRUSTED_TRACK_MM = 100
 
 
 class LaserLight:
@@ -33,8 +33,33 @@ class LaserLight:
         self.slopes = changes / self.diffuse_fluence[:, :, None]
 
         self.photons = max(PHOTONS // len(self._entries_mm), LEAST_PHOTONS_PER_SPOT)
-        self.exits: list[Exits] = []
+        medium = body.medium("excitation", adjustment)
+        beams = zip(self._entries_mm, self._directions, strict=True) if transport else ()
+        runs = [
+            shine(medium, *beam, self.photons, seed, TALLY_VOXEL_MM)
+            for seed, beam in enumerate(beams)
+        ]
+        self.exits = [exits for exits, _ in runs]
+        self._tallies = [fluence for _, fluence in runs]
         self.fluence = self.diffuse_fluence * (self._transport_ratio() if transport else 1)
+
+    def at(self, cloud_mm: Floats) -> Floats:
+        """The fluence at points of one source, (points, spots).
+
+        The mesh misses detail near organs, so the source's mean comes from the photons themselves.
+        A spot that sent few photons there takes the correction that the spots have in common.
+        """
+        fluence = self._body.mesh.interpolation(cloud_mm, tolerance=2) @ self.fluence
+        deep = self._body.anatomy.skin.at(cloud_mm) < -TALLY_VOXEL_MM
+        if not (self._tallies and deep.any()):
+            return fluence
+        meshed = fluence[deep].mean(axis=0)
+        tallied = np.array([tally.nearest(cloud_mm[deep]).mean() for tally in self._tallies])
+        voxels = len(np.unique(cloud_mm[deep] // TALLY_VOXEL_MM @ [1e6, 1e3, 1]))
+        certainty = self.photons * meshed * voxels * TALLY_VOXEL_MM**3 / TRUSTED_TRACK_MM
+        trust = certainty / (certainty + 1)
+        common = np.average(tallied / meshed, weights=trust)
+        return fluence * (trust * tallied / meshed + (1 - trust) * common)
 
     def _beam_loads(self) -> Floats:
         """The beam turns into diffuse light at an exponential depth, one transport length."""
@@ -51,14 +76,9 @@ class LaserLight:
 
     def _transport_ratio(self) -> Floats:
         body, mesh = self._body, self._body.mesh
-        medium = body.medium("excitation", self._adjustment)
-        tallies = []
-        for seed, beam in enumerate(zip(self._entries_mm, self._directions, strict=True)):
-            exits, fluence = shine(medium, *beam, self.photons, seed, TALLY_VOXEL_MM)
-            self.exits.append(exits)
-            tallies.append(fluence.values.ravel())
-
-        centers_mm = fluence.centers_mm(np.argwhere(np.ones(fluence.values.shape, bool)))
+        grid = self._tallies[0]
+        tallies = [tally.values.ravel() for tally in self._tallies]
+        centers_mm = grid.centers_mm(np.argwhere(np.ones(grid.values.shape, bool)))
         whole = body.anatomy.skin.at(centers_mm) < -TALLY_VOXEL_MM / 2
         to_voxels: sparse.csr_array = mesh.interpolation(centers_mm[whole])
         transport = to_voxels.T @ np.column_stack([tally[whole] for tally in tallies])

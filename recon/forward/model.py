@@ -83,7 +83,10 @@ class ForwardModel:
 
         The emitted light sees the adjusted optics; the excitation stays as it was built.
         """
-        excitation = self.mesh.interpolation(cloud_mm, tolerance=2) @ self._excitation
+        if self.laser:
+            excitation = self.laser.at(cloud_mm)
+        else:
+            excitation = self.mesh.interpolation(cloud_mm, tolerance=2) @ self._excitation
         brightness = excitation.mean(axis=1) + 1e-30
         evenly = (np.arange(min(photons, STARTS)) + 0.5) / min(photons, STARTS)
         chosen = np.searchsorted(np.cumsum(brightness) / brightness.sum(), evenly)

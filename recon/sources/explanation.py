@@ -29,7 +29,7 @@ class Part:
     slopes: Floats
     ratio: Floats
     remainder: Floats
-    photons: int = 0
+    corrected_at_mm: Floats
 
     @property
     def amount(self) -> float:
@@ -91,7 +91,9 @@ class Predictor:
         apart_mm = [np.linalg.norm(part.uptake.center_mm - uptake.center_mm) for part in kin]
         weights = np.append(1, (KINSHIP_MM / np.maximum(apart_mm, 0.1)) ** 4)
         ratio = np.average([ones, *(part.ratio for part in kin)], axis=0, weights=weights)
-        return Part(uptake, float(np.log(amount)), gains, slopes, ratio, 0 * ones)
+        return Part(
+            uptake, float(np.log(amount)), gains, slopes, ratio, 0 * ones, np.full(3, np.inf)
+        )
 
     def corrected(self, part: Part, adjustment: Floats, photons: int, seed: int) -> Part:
         """Run the Monte Carlo from where the part now is."""
@@ -103,7 +105,13 @@ class Predictor:
         transport *= np.exp((forward.excitation_slopes(load) + self.observation.slopes) @ shift)
         ratio = forward.ratio(transport, diffuse, photons)
         remainder = transport - ratio * diffuse
-        return replace(part, slopes=slopes, ratio=ratio, remainder=remainder, photons=photons)
+        return replace(
+            part,
+            slopes=slopes,
+            ratio=ratio,
+            remainder=remainder,
+            corrected_at_mm=part.uptake.center_mm,
+        )
 
     def remainder(self, explanation: Explanation) -> Floats:
         remainders = (self._strength(part) * part.remainder for part in explanation.parts)

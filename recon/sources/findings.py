@@ -61,9 +61,9 @@ def doubts(fit: Fit) -> list[str]:
     found = []
     residual, data = fit.objective.data - fit.predicted, fit.objective.data
     unexplained = np.linalg.norm(residual) / np.linalg.norm(data)
-    if fit.model_error > POOR_MODEL_ERROR:
+    if fit.level.model_error > POOR_MODEL_ERROR:
         found.append(
-            f"The fit is poor: it misses the flux by {fit.model_error:.0%} beyond the noise. "
+            f"The fit is poor: it misses the flux by {fit.level.model_error:.0%} beyond the noise. "
             "Check the model, its optics, and the coordinates of the flux."
         )
     elif unexplained > POOR_UNEXPLAINED:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,9 +18,18 @@ LEAST_GAIN = 0.05
 PRICES = {"compact": 12.0, "extended": 30.0, "glow": 6.0}
 ORGAN_PRICE = 30.0
 
-# Beliefs about the optics: deviations of the attenuation, of mua over musp, and of each tissue.
-AS_GIVEN = 0.005, 0.005, 0.005
-OPTICS_BELIEFS = AS_GIVEN, (0.25, 0.01, 0.01), (0.4, 0.01, 0.2)
+
+class OpticsBelief(NamedTuple):
+    """How far the optics may be off: all of them, mua against musp, and each tissue's."""
+
+    overall_sd: float
+    opposed_sd: float
+    tissue_sd: float
+    price: float
+
+
+AS_GIVEN = OpticsBelief(0.005, 0.005, 0.005, price=0)
+OPTICS_BELIEFS = AS_GIVEN, OpticsBelief(0.25, 0.01, 0.01, 8), OpticsBelief(0.4, 0.01, 0.2, 14)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +39,7 @@ class Objective:
     predictor: Predictor
     data: Floats
     noise: Noise
-    optics_belief: tuple[float, float, float]
+    optics_belief: OpticsBelief
 
     def fit(self, explanation: Explanation, iterations: int = 12) -> "Fit":
         """Levenberg-Marquardt."""
@@ -53,9 +63,9 @@ class Fit:
         self.objective, self.explanation = objective, explanation
         self.predicted, self._jacobian = objective.predictor.linearised(explanation)
         self._white = objective.noise.whiten((objective.data - self.predicted)[:, None])
-        self.model_error, surprise = objective.noise.model_error(self._white[:, 0])
+        self.level = objective.noise.level(self._white[:, 0], self.predicted)
 
-        overall, opposed, each = objective.optics_belief
+        overall, opposed, each, _ = objective.optics_belief
         optics_sd = np.array([overall, opposed, *[each] * (len(explanation.adjustment) - 2)])
         priors = [
             (explanation.adjustment, optics_sd),
@@ -63,7 +73,15 @@ class Fit:
         ]
         distance, self.prior_sd = np.hstack(priors)
         self._strain = distance / self.prior_sd
-        self.cost = surprise + self._strain @ self._strain
+        self.cost = self.level.surprise + self._strain @ self._strain
+
+    def __str__(self) -> str:
+        parts = ", ".join(
+            f"{part.uptake.name} {part.uptake.parameters[:4].round(2)} × {part.amount:.3g}"
+            for part in self.explanation.parts
+        )
+        optics = self.explanation.adjustment.round(2)
+        return f"{self.score:.0f} ({parts}; error {self.level.model_error:.1%}, optics {optics})"
 
     @property
     def in_body(self) -> bool:
@@ -74,11 +92,11 @@ class Fit:
 
     def decorrelate(self, values: Floats) -> Floats:
         noise = self.objective.noise
-        return noise.discount(noise.whiten(values), self.model_error)
+        return noise.discount(noise.whiten(values), self.level)
 
     @cached_property
     def residual(self) -> Floats:
-        return self.objective.noise.discount(self._white, self.model_error)[:, 0]
+        return self.objective.noise.discount(self._white, self.level)[:, 0]
 
     @cached_property
     def design(self) -> Floats:
@@ -103,7 +121,7 @@ class Fit:
             damping = 2 * damping + 1
         return step * self.prior_sd
 
-    @property
+    @cached_property
     def covariance(self) -> Floats:
         return np.linalg.inv(self.precision) * np.outer(self.prior_sd, self.prior_sd)
 
@@ -111,4 +129,5 @@ class Fit:
     def score(self) -> float:
         """Laplace's approximation of the evidence, plus the price of each part."""
         prices = sum(PRICES.get(part.uptake.name, ORGAN_PRICE) for part in self.explanation.parts)
+        prices += self.objective.optics_belief.price
         return float(self.cost + np.linalg.slogdet(self.precision)[1] + prices)

@@ -5,8 +5,9 @@ The rows of one patch share photon noise. And the model errs by a factor that va
 the skin, whose size is the `model_error`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -17,16 +18,31 @@ from recon.arrays import Floats
 from recon.forward.patches import Patches, one_hot
 
 MODEL_ERROR_LENGTH_MM = 4.0
-MODEL_ERRORS = np.geomspace(0.008, 0.3, 30)
+MODEL_ERRORS = np.geomspace(0.008, 0.3, 24)
+NOISE_SHARES = 0.6 ** np.arange(8)
 LEAST_ROW_ERROR = 0.005
 OUTLIER_SD = 5.0
 
 
+class Level(NamedTuple):
+    """The sizes of error that make a residual likeliest, and its -2 log likelihood then.
+
+    `noise_share` is under 1 for a fit that explains what had been taken for noise.
+    """
+
+    model_error: float
+    noise_share: float
+    surprise: float
+
+
 @dataclass(frozen=True, eq=False)
 class Noise:
-    """`shared_variance` is relative, for each patch; `shapes` are the modes of the model error."""
+    """The shared noise and the model error scale with `modelled`, the light that a fit predicts.
 
-    expected: Floats
+    `shared_variance` is relative, for each patch; `shapes` are the modes of the model error.
+    """
+
+    modelled: Floats
     row_variance: Floats
     shared_variance: Floats
     members: sparse.csr_array
@@ -38,37 +54,47 @@ class Noise:
         excess = 1 - 1 / np.sqrt(1 + self.patch_signal**2 * self.shared_variance)
         return values - self.patterns @ (excess[:, None] * (self.patterns.T @ values))
 
-    def discount(self, white: Floats, model_error: float) -> Floats:
+    def discount(self, white: Floats, level: Level) -> Floats:
         """Go on from `whiten`, bringing the model error to unit variance too."""
         modes, strengths = self.modes
-        excess = 1 - 1 / np.sqrt(1 + model_error**2 * strengths)
-        return white - modes @ (excess[:, None] * (modes.T @ white))
+        excess = 1 - 1 / np.sqrt(1 + level.model_error**2 * strengths / level.noise_share)
+        return (white - modes @ (excess[:, None] * (modes.T @ white))) / np.sqrt(level.noise_share)
 
-    def model_error(self, white_residual: Floats) -> tuple[float, float]:
-        """The likeliest model error, and -2 log likelihood of the residual under it."""
+    def level(self, white_residual: Floats, predicted: Floats) -> Level:
+        """A fit that predicts less light than `modelled` may claim less model error."""
+        brightness = min(predicted.sum() / self.modelled.sum(), 1)
+        errors = np.minimum(MODEL_ERRORS, brightness * MODEL_ERRORS[-1])
         modes, strengths = self.modes
         along = white_residual @ modes
-        variances = 1 + MODEL_ERRORS[:, None] ** 2 * strengths
-        surprise = np.sum(along**2 / variances + np.log(variances), axis=1)
-        rest = white_residual @ white_residual - along @ along
-        return MODEL_ERRORS[surprise.argmin()], surprise.min() + rest
+        rest = max(white_residual @ white_residual - along @ along, 0)
+        others = len(white_residual) - len(along)
+        variances = NOISE_SHARES[:, None, None] + errors[:, None] ** 2 * strengths
+        surprise = np.sum(along**2 / variances + np.log(variances), axis=2)
+        surprise += (rest / NOISE_SHARES + others * np.log(NOISE_SHARES))[:, None]
+        share, error = np.unravel_index(surprise.argmin(), surprise.shape)
+        return Level(errors[error], NOISE_SHARES[share], surprise.min() + self._log_determinant)
 
     @cached_property
     def modes(self) -> tuple[Floats, Floats]:
         """Orthonormal modes of the whitened model error, and their variances when it is 1."""
-        white = self.whiten(self.expected[:, None] * (self.members @ self.shapes))
+        white = self.whiten(self.modelled[:, None] * (self.members @ self.shapes))
         strengths, mixtures = np.linalg.eigh(white.T @ white)
         sound = strengths > 1e-12 * strengths[-1]
         return white @ (mixtures[:, sound] / np.sqrt(strengths[sound])), strengths[sound]
 
     @cached_property
+    def _log_determinant(self) -> float:
+        shared = np.log1p(self.patch_signal**2 * self.shared_variance)
+        return float(np.log(self.row_variance).sum() + shared.sum())
+
+    @cached_property
     def patch_signal(self) -> Floats:
-        return np.sqrt(self.members.T @ (self.expected**2 / self.row_variance))
+        return np.sqrt(self.members.T @ (self.modelled**2 / self.row_variance))
 
     @cached_property
     def patterns(self) -> sparse.csr_array:
         """A unit column for each patch: how its rows move together."""
-        signal = self.expected / np.sqrt(self.row_variance) / (self.members @ self.patch_signal)
+        signal = self.modelled / np.sqrt(self.row_variance) / (self.members @ self.patch_signal)
         return sparse.csr_array(self.members * signal[:, None])
 
 
@@ -93,16 +119,14 @@ class NoiseEstimator:
         patch_terms = np.column_stack([np.ones_like(brightness), 1 / brightness])
         least = known_variance + (LEAST_ROW_ERROR * expected) ** 2
 
-        residual = data - predicted
+        residual, modelled = data - predicted, predicted + 1e-9 * expected.max()
         first_guess = least + np.mean(residual**2 / expected) * expected
-        noise = Noise(expected, first_guess, 0 * brightness, self._members, self._shapes)
+        noise = Noise(modelled, first_guess, 0 * brightness, self._members, self._shapes)
         for _ in range(5):
             sizes, outlying = _regress(noise, residual, row_terms, patch_terms, least)
             row_variance, shared_variance = least + row_terms @ sizes[:3], patch_terms @ sizes[3:]
-            noise = Noise(expected, row_variance, shared_variance, self._members, self._shapes)
-        return Noise(
-            expected, row_variance * outlying, shared_variance, self._members, self._shapes
-        )
+            noise = replace(noise, row_variance=row_variance, shared_variance=shared_variance)
+        return replace(noise, row_variance=row_variance * outlying)
 
 
 def _regress(
@@ -110,10 +134,10 @@ def _regress(
 ) -> tuple[Floats, Floats]:
     """One step of scoring: the size of each term, and how far each row is beyond an outlier."""
     white = noise.whiten(residual[:, None])
-    model_error, _ = noise.model_error(white[:, 0])
-    rough = noise.discount(noise.discount(white, model_error), model_error)[:, 0]
+    model_error, noise_share, _ = noise.level(white[:, 0], noise.modelled)
     modes, strengths = noise.modes
-    absorbed = model_error**2 * strengths / (1 + model_error**2 * strengths)
+    absorbed = model_error**2 * strengths / (noise_share + model_error**2 * strengths)
+    rough = white[:, 0] - modes @ (absorbed * (white[:, 0] @ modes))
     freedom = np.maximum(1 - (noise.patterns.T @ modes) ** 2 @ absorbed, 0.05)
 
     # Whitened, each patch has one value between patches, and its rows have the rest within it.

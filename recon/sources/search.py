@@ -1,7 +1,6 @@
 """Finds the explanation that the data support best, correcting diffusion by transport."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
 
@@ -9,16 +8,19 @@ import numpy as np
 
 from recon.arrays import Floats
 from recon.forward.model import ForwardModel
+from recon.solvers.problem import Solver
 from recon.sources.explanation import Explanation, Part, Predictor
-from recon.sources.fit import OPTICS_BELIEFS, Fit, Objective
+from recon.sources.fit import AS_GIVEN, OPTICS_BELIEFS, Fit, Objective
 from recon.sources.moves import Candidates, rivals
+from recon.sources.nodes import solver_guesses
 from recon.sources.noise import NoiseEstimator
 from recon.sources.observation import Observation, observe
-from recon.sources.uptake import Ball, Region
+from recon.sources.uptake import Ball
 
 SEARCH_PHOTONS = 60_000, 250_000
 FINAL_PHOTONS = 1_000_000
 MAX_MOVES = 8
+MAX_SETTLINGS, SETTLED_MM = 3, 0.15
 LEAST_GAIN = 3.0
 STALE_OPTICS = 0.35  # a logarithm: further than this, slopes no longer carry the diffusion
 
@@ -31,34 +33,56 @@ class Search:
         self._candidates = Candidates(forward)
         self._noise = NoiseEstimator(forward.patches)
         self._seeds = count()
+        self._belief = AS_GIVEN
 
-    def run(self, guesses: Sequence[tuple[Floats, float]]) -> Fit:
-        """Start from guesses of centre and amount."""
-        parts = [self._predictor.new_part(Ball.at(center), amount) for center, amount in guesses]
-        explanation = Explanation(tuple(parts), self._predictor.forward.adjustment)
-        fit = self._objective(explanation).fit(explanation)
+    def run(self, solver: Solver) -> Fit:
+        fit = self._first_fit(solver)
         for photons in SEARCH_PHOTONS:
             for _ in range(MAX_MOVES):
                 fit = self._settled(fit.explanation, photons)
-                best = min(rivals(fit, self._candidates), key=lambda f: f.score, default=fit)
-                log.debug("%s -> %s", _brief(fit), _brief(best))
+                best = min(rivals(fit, self._candidates), key=_score, default=fit)
+                log.debug("%s against %s", fit, best)
                 if best.score > fit.score - LEAST_GAIN:
                     break
                 fit = best
+        for _ in range(MAX_SETTLINGS):
+            if _drift_mm(fit.explanation) < SETTLED_MM:
+                break
+            fit = self._settled(fit.explanation, SEARCH_PHOTONS[-1])
         return self._settled(fit.explanation, FINAL_PHOTONS)
+
+    def _first_fit(self, solver: Solver) -> Fit:
+        """The best of the solver's sources, the tissue's glow, and both, by diffusion alone."""
+        predictor, data = self._predictor, self._predictor.observation.values
+        forward, glow_column = predictor.forward, self._candidates.region_columns[:, 0]
+        dimmest = max(np.quantile(forward.patches.neighbours @ (data / glow_column), 0.05), 1e-9)
+        glow = (predictor.new_part(self._candidates.regions[0], dimmest),)
+        guesses = solver_guesses(forward, solver, data - dimmest * glow_column)
+        balls = tuple(predictor.new_part(Ball.at(center), amount) for center, amount in guesses)
+        fits = []
+        for parts in (balls, glow + balls, glow):
+            explanation = Explanation(parts, forward.adjustment)
+            for _ in range(2):
+                fit = self._objective(explanation).fit(explanation, iterations=5)
+                explanation = fit.explanation
+            fits.append(fit)
+        return min(fits, key=_score)
 
     def _settled(self, explanation: Explanation, photons: int) -> Fit:
         """Correct each part by Monte Carlo, then refit under the likeliest belief in the optics."""
         explanation = self._with_fresh_diffusion(explanation)
-        share = photons // max(round(np.sqrt(len(explanation.parts))), 1)
+        share = round(photons / np.sqrt(len(explanation.parts) or 1))
         parts = (self._corrected(part, explanation.adjustment, share) for part in explanation.parts)
         explanation = replace(explanation, parts=tuple(parts))
-        explanation = self._objective(explanation).fit(explanation, 4).explanation
+        explanation = self._objective(explanation).fit(explanation, iterations=4).explanation
         objective = self._objective(explanation)
         fits = (replace(objective, optics_belief=each).fit(explanation) for each in OPTICS_BELIEFS)
-        return min(fits, key=lambda fit: fit.score)
+        best = min(fits, key=_score)
+        self._belief = best.objective.optics_belief
+        return best
 
     def _corrected(self, part: Part, adjustment: Floats, photons: int) -> Part:
+        part = replace(part, uptake=part.uptake.relaxed())
         return self._predictor.corrected(part, adjustment, photons, next(self._seeds))
 
     def _objective(self, explanation: Explanation) -> Objective:
@@ -66,7 +90,7 @@ class Search:
         data = observation.values - predictor.remainder(explanation)
         predicted, _ = predictor.linearised(explanation)
         noise = self._noise.estimate(data, predicted, observation.variance)
-        return Objective(predictor, data, noise, OPTICS_BELIEFS[1])
+        return Objective(predictor, data, noise, self._belief)
 
     def _with_fresh_diffusion(self, explanation: Explanation) -> Explanation:
         forward, before = self._predictor.forward, self._predictor.observation
@@ -81,9 +105,11 @@ class Search:
         return replace(explanation, parts=tuple(parts))
 
 
-def _brief(fit: Fit) -> str:
-    parts = [
-        f"{p.uptake.name}{np.round(p.uptake.parameters[:4], 2)}x{p.amount * fit.objective.predictor.observation.amount_per_value:.3g}"
-        for p in fit.explanation.parts
-    ]
-    return f"{fit.score:.0f} e={fit.model_error:.3f} {fit.objective.optics_belief[2]} {fit.explanation.adjustment[:2].round(2)} {parts}"
+def _score(fit: Fit) -> float:
+    return fit.score
+
+
+def _drift_mm(explanation: Explanation) -> float:
+    """How far any part has moved since its last Monte Carlo."""
+    moves_mm = [part.uptake.center_mm - part.corrected_at_mm for part in explanation.parts]
+    return max((float(np.linalg.norm(move_mm)) for move_mm in moves_mm), default=0.0)

@@ -10,7 +10,8 @@ from scipy import ndimage
 from recon.arrays import Floats
 from recon.forward.light_model import MeshedBody
 
-FIT_POINTS, TRANSPORT_POINTS = 96, 8000
+POINTS_PER_NODE, LEAST_POINTS = 8, 64
+TRANSPORT_POINTS = 8000
 DIFFERENCE_STEP = 0.1
 CENTER_SD_MM = 8.0
 LEAST_ORGAN_MM3 = 20.0
@@ -48,6 +49,9 @@ class Blob:
     def moved(self, step: Floats) -> Self:
         return replace(self, parameters=self.parameters + step)
 
+    def relaxed(self) -> Self:
+        return self
+
     def cloud_mm(self, body: MeshedBody) -> Floats:
         """The points that lie inside the body."""
         points_mm = self._points_mm(self.parameters, TRANSPORT_POINTS)
@@ -58,7 +62,7 @@ class Blob:
         """A column for a unit amount, then one for its derivative by each parameter."""
         steps = DIFFERENCE_STEP * np.eye(len(self.parameters))
         variants = self.parameters + np.vstack([0 * steps[0], steps, -steps])
-        count = FIT_POINTS * (1 if len(self.parameters) == 4 else 3)
+        count = self._fit_points(body)
         points_mm = np.vstack([self._points_mm(variant, count) for variant in variants])
         tetrahedra, weights = body.mesh.locate(points_mm, tolerance=2)
         weights *= np.clip(0.5 - body.anatomy.skin.at(points_mm) / 0.5, 1e-6, 1)[:, None]
@@ -74,6 +78,11 @@ class Blob:
         loads[nodes] = np.hstack([here, (ahead - behind) / (2 * DIFFERENCE_STEP)])
         return loads
 
+    def _fit_points(self, body: MeshedBody) -> int:
+        """More points for a blob that covers more nodes, or its derivatives would be rough."""
+        nodes = 4 * np.linalg.det(self.stretch_mm) / body.mesh.node_volumes_mm3.mean()
+        return int(2 ** np.clip(np.round(np.log2(POINTS_PER_NODE * nodes + LEAST_POINTS)), 0, 11))
+
     def _points_mm(self, parameters: Floats, count: int) -> Floats:
         return parameters[:3] + unit_ball(count) @ self.stretch_of(parameters[3:])
 
@@ -87,6 +96,14 @@ class Ball(Blob):
     @classmethod
     def at(cls, center_mm: Floats) -> Self:
         return cls(np.append(center_mm, cls.size_prior_mean))
+
+    def relaxed(self) -> Self:
+        """Halfway back to the usual size.
+
+        A size is barely in the data, and a mesh makes it seem better known than it is. Pulled
+        back before each correction, only a size that the data ask for again and again stays.
+        """
+        return self.moved(np.append(np.zeros(3), (self.size_prior_mean - self.parameters[3]) / 2))
 
     @staticmethod
     def stretch_of(size: Floats) -> Floats:
@@ -131,6 +148,9 @@ class Region:
         return self.parameters, self.parameters
 
     def moved(self, step: Floats) -> Self:
+        return self
+
+    def relaxed(self) -> Self:
         return self
 
     def cloud_mm(self, body: MeshedBody) -> Floats:
