@@ -1,5 +1,6 @@
 """Scan, and reconstruct while scanning: what the `scan` command and the console both call."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
@@ -8,7 +9,8 @@ from instrument.bench.model import Bench
 from instrument.engine.observer import Observer, Progress
 from instrument.engine.rig import Rig
 from instrument.engine.run import resume_run, run_protocol
-from instrument.pipeline.calibrating import scan_attachments
+from instrument.pipeline.attachments import scan_attachments
+from instrument.pipeline.ct_file import reconstruct_ct
 from instrument.pipeline.live import LiveReconstruction
 from instrument.protocol.model import Protocol, Subject, Xlct
 from instrument.results.folder import save_result
@@ -21,17 +23,20 @@ from recon.errors import InputError
 
 
 class Finished(NamedTuple):
-    """`problem` says why a scan that should have an outcome has none."""
+    """A scan of CT alone gives `ct`, and any other an `outcome`, or else a `problem`."""
 
     scan: Path
     outcome: Outcome | None = None
+    ct: Path | None = None
     problem: str = ""
 
 
-def rig_for(bench: Bench, real_time: bool = False) -> Rig:
+def rig_for(
+    bench: Bench, real_time: bool = False, notice: Callable[[str], None] = lambda text: None
+) -> Rig:
     """Emulated detectors look at the default phantom, and are calibrated at their first use."""
     if bench.detectors_emulated:
-        calibrate_once(bench)
+        calibrate_once(bench, notice)
     needs_scene = bench.panel.emulated or bench.camera.emulated
     return Rig(bench, default_twin() if needs_scene else None, real_time)
 
@@ -97,7 +102,7 @@ class Reconstructor(Observer):
 
     def scan_finished(self, path: Path) -> None:
         live, self._live = self._live, None
-        self.finished.append(self._reconstruct(path, live) if live else Finished(path))
+        self.finished.append(self._reconstruct(path, live) if self._enabled else Finished(path))
         self._processes.close()
         self._observer.scan_finished(path)
 
@@ -113,9 +118,14 @@ class Reconstructor(Observer):
     def mount(self, subject: Subject) -> bool:
         return self._observer.mount(subject)
 
-    def _reconstruct(self, path: Path, live: LiveReconstruction) -> Finished:
+    def ask(self, instruction: str) -> bool:
+        return self._observer.ask(instruction)
+
+    def _reconstruct(self, path: Path, live: LiveReconstruction | None) -> Finished:
         self.notice("The scan is complete, and the sources are off. Reconstructing.")
         try:
+            if live is None:
+                return Finished(path, ct=reconstruct_ct(path).save(path.parent))
             outcome = live.finish()
             save_result(path.parent, outcome)
         except (InputError, RuntimeError) as error:

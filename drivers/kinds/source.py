@@ -165,6 +165,10 @@ class XraySource(Source[XraySettings]):
                 )
         return kv, ma
 
+    def _start_safe(self) -> None:
+        super()._start_safe()
+        self._reset()
+
     def _program(self, kv: float, ma: float) -> None:
         if not self.live:
             self._reset()
@@ -181,7 +185,7 @@ class XraySource(Source[XraySettings]):
         )
 
     def _reset(self) -> None:
-        """Make the supply ready to come on."""
+        """Clear old faults, and make the supply ready to come on."""
 
     @abstractmethod
     def _set_kv(self, kv: float) -> None: ...

@@ -18,6 +18,7 @@ class AndorIxon(PylablibCamera):
         # pylablib leaves the fan off unless told, and ignores a temperature that is given here.
         self._camera = camera = library.AndorSDK2Camera(settings.index, fan_mode=settings.fan)
         self._check_sensor()
+        camera.set_image_indexing("rct")  # Rows from the top. This camera alone starts below.
         self._choose_amplifier()
         library.lib.SetEMGainMode(TRUE_GAIN_MODE)
         held_c = camera.set_temperature(settings.temperature_c)

@@ -24,7 +24,7 @@ UNSOLICITED_FAULT = re.compile(rb"\x0222,[01],[01],1,[@-\x7f]?\x03")
 
 class SpellmanUx(Spellman):
     def _connect(self) -> str:
-        (model,) = self._ask((MODEL,), rf"{MODEL},[^,]*,")
+        (model,) = self._ask((MODEL,), rf"{MODEL},[ -~]*,")
         return f"Spellman {model}"
 
     def _reset(self) -> None:

@@ -75,6 +75,11 @@ class Bench(Table):
         return all(device.emulated for device in self.devices.values())
 
     @property
+    def has_real_source(self) -> bool:
+        """Whatever lies behind a port counts as real, even `lumitomo emulate`."""
+        return any(not source.emulated for source in (self.xray, self.laser) if source)
+
+    @property
     def detectors_emulated(self) -> bool:
         """Whether the pixels come from the twin, here or in `lumitomo emulate`."""
         return all(each.emulated or each.port for each in (self.panel, self.camera))

@@ -75,11 +75,11 @@ def scan(
     from instrument.cli.supervise import confirm_sources, supervised
     from instrument.workflow import rig_for, scan_and_reconstruct
 
-    typer.echo(rehearsal.describe(), err=True)
+    _tell(rehearsal.describe())
     confirm_sources(bench, yes)
     folder = new_folder(out, path_safe(protocol.name))
     try:
-        rig = rig_for(bench)
+        rig = rig_for(bench, notice=_tell)
         finished = supervised(
             rig,
             lambda observer: scan_and_reconstruct(rig, protocol, folder, observer, not no_recon),
@@ -112,7 +112,7 @@ def resume(
     folder = folder.parent if folder.is_file() else folder
     bench = _bench(bench_file) if bench_file else stored_header(folder).bench
     confirm_sources(bench, yes)
-    rig = rig_for(bench)
+    rig = rig_for(bench, notice=_tell)
     finished = supervised(
         rig, lambda observer: resume_and_reconstruct(rig, folder, observer, not no_recon)
     )
@@ -210,10 +210,14 @@ def condition(
     from instrument.engine.rig import Rig
 
     rig = Rig(_bench(bench_file))
-    typer.echo("Take the subject out, and shield the panel. This takes over an hour.", err=True)
+    _tell("Take the subject out, and shield the panel. This takes over an hour.")
     confirm_sources(rig.bench, yes)
     supervised(rig, lambda observer: conditioning.condition(rig, observer, first_rung))
     show(as_json, {"conditioned": True}, "The tube is conditioned.")
+
+
+def _tell(text: str) -> None:
+    typer.echo(text, err=True)
 
 
 def _bench(path: Path | None) -> "Bench":
@@ -224,7 +228,7 @@ def _bench(path: Path | None) -> "Bench":
     with blame(path or Path("the simulated bench")):
         check_drivers(bench)
     if bench.simulated:
-        typer.echo("This is the simulated bench: no real device is used.", err=True)
+        _tell("This is the simulated bench: no real device is used.")
     return bench
 
 
@@ -232,11 +236,16 @@ def _show_finished(as_json: bool, folder: Path, finished: "list[Finished]") -> N
     from instrument.results import summary
 
     every_fact, texts = [], []
-    for scan_file, outcome, _ in finished:
-        facts = summary.facts(outcome, scan_file.parent) if outcome else {}
-        every_fact.append(facts | {"scan": str(scan_file)})
+    for scan_file, outcome, ct, _ in finished:
+        facts = {"scan": str(scan_file)}
         texts.append(f"Scan: {scan_file}")
-        texts += [summary.describe(outcome, scan_file.parent)] if outcome else []
+        if outcome:
+            facts |= summary.facts(outcome, scan_file.parent)
+            texts.append(summary.describe(outcome, scan_file.parent))
+        if ct:
+            facts["ct"] = str(ct)
+            texts.append(f"CT: {ct}")
+        every_fact.append(facts)
     last = every_fact[-1] if every_fact else {}
     text = "\n".join(texts) or f"{folder} is complete already."
     show(as_json, last | {"folder": str(folder), "scans": every_fact}, text)

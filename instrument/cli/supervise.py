@@ -1,4 +1,4 @@
-"""Run work on a bench from a terminal: progress, pausing, and signals that switch the sources off."""
+"""Work on a bench from a terminal: progress, pausing, and signals that switch the sources off."""
 
 import queue
 import signal
@@ -19,7 +19,6 @@ from rich.console import Console
 from instrument.bench.model import Bench
 from instrument.engine.observer import Observer, Progress
 from instrument.engine.rig import Rig
-from instrument.protocol.model import Subject
 from recon.errors import InputError
 
 STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
@@ -30,8 +29,8 @@ T = TypeVar("T")
 
 
 def confirm_sources(bench: Bench, yes: bool) -> None:
-    """A source that is not emulated in this process comes on only with the operator's word."""
-    if yes or all(source.emulated for source in (bench.xray, bench.laser) if source):
+    """A real source comes on only with the operator's word."""
+    if yes or not bench.has_real_source:
         return
     typer.echo(f"This switches on the sources of the bench {bench.name!r}.", err=True)
     typer.echo("Is the cabinet closed? Type yes to go on: ", err=True, nl=False)
@@ -135,15 +134,12 @@ class Terminal(Observer):
     def notice(self, text: str) -> None:
         self._console.print(text)
 
-    def mount(self, subject: Subject) -> bool:
+    def ask(self, instruction: str) -> bool:
         if self._rig.bench.simulated:
             return True
+        self.notice(f"{instruction} Then press Enter.")
         if not sys.stdin.isatty():
-            self.notice(f"Mount {subject.id!r}, then run `lumitomo resume` in a terminal.")
-            return False
-        self.notice(
-            f"The sources are off. Mount {subject.id!r}, close the cabinet, and press Enter."
-        )
+            return bool(sys.stdin.readline())
         self._answers = queue.SimpleQueue()
         while self._answers.empty() and not self._rig.stopped:
             time.sleep(POLL_S)

@@ -21,7 +21,9 @@ class Progress:
 
 
 class Observer:
-    """Override what you need. Calls come from the engine's thread, and must return at once."""
+    """Override what you need. Calls come from the engine's thread, and unless they say
+    otherwise must return at once.
+    """
 
     def scan_started(self, path: Path) -> None:
         """The file exists, and can be read while it fills."""
@@ -39,6 +41,10 @@ class Observer:
 
     def mount(self, subject: Subject) -> bool:
         """Wait until the next subject of the queue is in place. False ends the run."""
+        return self.ask(f"Mount the subject {subject.id!r}, and close the cabinet.")
+
+    def ask(self, instruction: str) -> bool:
+        """Wait, with the sources off, until the operator has done something. False: nobody did."""
         return False
 
     def enough(self) -> bool:

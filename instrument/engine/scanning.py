@@ -59,7 +59,7 @@ class Scanning:
     def _take(self, tasks: list[Task]) -> None:
         next_steps = [task.step for task in tasks[1:]]
         for index, (task, following) in enumerate(zip_longest(tasks, next_steps)):
-            if task.step.optional and self._observer.enough():
+            if task.step.optional and self._is_enough():
                 self._rig.sources.off()
                 self._notice("The error bars are small enough: the scan ends here.")
                 self._tracker.advance("Done", sum(each.seconds for each in tasks[index:]))
@@ -69,6 +69,10 @@ class Scanning:
                     self._store.put(task.places[frame.detector], frame)
                 self._observer.frame(frame)
             self._tracker.advance(task.step.activity, task.seconds)
+
+    def _is_enough(self) -> bool:
+        self._store.flush()  # Whoever judges reads the file.
+        return self._observer.enough()
 
     def _check_stillness(self) -> None:
         ct, dark = self._job.planned.acquisition, self._left.panel_dark

@@ -16,12 +16,12 @@ def load_protocol(name: str | Path) -> Protocol:
     if path is None:
         raise InputError(f"{name}: no such file, nor a built-in protocol ({', '.join(BUILT_IN)})")
     protocol = read_toml(path, Protocol)
-    subjects = tuple(_with_model_found(subject, path) for subject in protocol.subjects)
+    subjects = tuple(with_model_found(subject, path) for subject in protocol.subjects)
     named = protocol.name if "name" in protocol.model_fields_set else path.stem
     return protocol.model_copy(update={"subjects": subjects, "name": named[:80]})
 
 
-def _with_model_found(subject: Subject, protocol_file: Path) -> Subject:
+def with_model_found(subject: Subject, protocol_file: Path) -> Subject:
     if subject.model is None:
         return subject
     if subject.model == CYLINDER:

@@ -1,10 +1,10 @@
 """Lay out a scan file in full, so that taking the scan creates and resizes nothing."""
 
-import errno
 import math
 import os
 import shutil
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 import h5py
@@ -13,6 +13,7 @@ import numpy as np
 from instrument.scanfile import layout
 from instrument.scanfile.frames import Detector, Kind
 from instrument.scanfile.layout import Header, Slots
+from recon.errors import InputError
 
 HEADROOM_BYTES = 50_000_000  # For the journal, the ledger and the results.
 ZEROS = bytes(1 << 22)
@@ -31,10 +32,8 @@ def require_space(folder: Path, size_bytes: int) -> None:
     )
     free, needed = shutil.disk_usage(existing).free, size_bytes + HEADROOM_BYTES
     if free < needed:
-        raise OSError(
-            errno.ENOSPC,
-            f"{folder}: too little disk space: {needed / 1e6:.0f} MB needed, {free / 1e6:.0f} MB free",
-        )
+        sizes = f"{needed / 1e6:,.0f} MB needed, {free / 1e6:,.0f} MB free"
+        raise OSError(f"{folder}: too little disk space: {sizes}")
 
 
 def create_scan(
@@ -45,52 +44,54 @@ def create_scan(
 ) -> None:
     """Make a scan file whose slots are all invalid. It appears whole, or not at all."""
     if path.exists():
-        raise FileExistsError(errno.EEXIST, "a scan is never overwritten", str(path))
+        raise InputError(f"{path}: exists, and a scan is never overwritten")
     require_space(path.parent, frame_bytes(slots))
-    partial = path.with_suffix(".partial")
+    draft = path.with_suffix(".partial")
     try:
-        with h5py.File(partial, "w") as file:
+        with h5py.File(draft, "w") as file:
             file.attrs.update(default="entry", creator="lumitomo")
             extents = [_entry(file, header, detector, room) for detector, room in slots.items()]
             _record(file, header, attachments or {})
-        _reserve(partial, extents)
-        partial.rename(path)
+        _reserve(draft, extents)
+        draft.rename(path)
     except RuntimeError as error:  # HDF5's way to say that the disk is full.
         raise OSError(f"{path}: can't be written: {error}") from error
     finally:
-        partial.unlink(missing_ok=True)
+        draft.unlink(missing_ok=True)
 
 
 def _entry(file: h5py.File, header: Header, detector: Detector, slots: Slots) -> tuple[int, int]:
     """Write one detector's entry, and give the offset and size of its frames."""
+    place = partial(layout.place, detector)
     entry = _group(file, layout.ENTRIES[detector], "NXentry")
     entry.attrs["default"] = "data"
     entry["title"] = header.protocol.name if header.protocol else header.acquisition.mode
     entry["start_time"] = header.started.isoformat()
     _group(entry, "instrument", "NXinstrument")["name"] = header.bench.name
-    _group(entry, "instrument/detector", "NXdetector")
+    _group(entry, layout.SENSORS[detector], "NXdetector")
     _group(entry, "sample", "NXsample")["name"] = header.subject.id.replace("\0", "")
     _group(entry, "readings", "NXcollection")
 
     early = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
     early.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
     shape = (slots.number, *slots.shape)
-    data = entry.create_dataset(layout.DATA, shape, slots.dtype, dcpl=early, fill_time="never")
-    data.attrs["interpretation"] = "image"
-    entry[layout.KEY] = np.full(slots.number, Kind.INVALID, "i1")
+    data = file.create_dataset(
+        place(layout.DATA), shape, slots.dtype, dcpl=early, fill_time="never"
+    )
+    file[place(layout.KEY)] = np.full(slots.number, Kind.INVALID, "i1")
     for column in layout.COLUMNS.values():
-        _quantity(entry, column.path, np.zeros(slots.number, "<f8"), column.units)
+        _quantity(file, place(column.path), np.zeros(slots.number, "<f8"), column.units)
 
     plot = _group(entry, "data", "NXdata")
     plot.attrs["signal"] = "data"
-    for path in (layout.DATA, layout.KEY, layout.COLUMNS["angle_deg"].path):
-        entry[path].attrs["target"] = entry[path].name
-        plot[path.rpartition("/")[2]] = entry[path]
+    for path in map(place, (layout.DATA, layout.KEY, layout.COLUMNS["angle_deg"].path)):
+        file[path].attrs["target"] = file[path].name
+        plot[path.rpartition("/")[2]] = file[path]
 
     sensor = getattr(header.bench, detector)
     for axis in "xy":
         pitch_mm = sensor.pixel_mm * (sensor.columns // slots.shape[1])
-        _quantity(entry, f"instrument/detector/{axis}_pixel_size", pitch_mm, "mm")
+        _quantity(entry, f"{layout.SENSORS[detector]}/{axis}_pixel_size", pitch_mm, "mm")
     if detector == "panel":
         _tomography(entry, header)
     return data.id.get_offset(), data.nbytes

@@ -20,8 +20,10 @@ FINISHED = f"{RECORD}/finished"
 DOSE = f"{RECORD}/dose"
 
 ENTRIES: dict[Detector, str] = {"panel": "entry", "camera": "optical"}
-DATA = "instrument/detector/data"
-KEY = "instrument/detector/image_key"
+# Other programs take any entry that has an `instrument/detector` for tomography.
+SENSORS: dict[Detector, str] = {"panel": "instrument/detector", "camera": "instrument/camera"}
+DATA = "{sensor}/data"
+KEY = "{sensor}/image_key"
 
 
 class Column(NamedTuple):
@@ -31,7 +33,7 @@ class Column(NamedTuple):
 
 # For each field of a Reading but its kind, a dataset in each entry.
 COLUMNS = {
-    "exposure_s": Column("instrument/detector/count_time", "s"),
+    "exposure_s": Column("{sensor}/count_time", "s"),
     "angle_deg": Column("sample/rotation_angle", "degree"),
     "height_mm": Column("readings/height", "mm"),
     "kv": Column("readings/tube_voltage", "kV"),
@@ -42,6 +44,11 @@ COLUMNS = {
     "temperature_c": Column("readings/sensor_temperature", "degC"),
     "time_s": Column("readings/unix_time", "s"),
 }
+
+
+def place(detector: Detector, path: str) -> str:
+    """The full path of something in a detector's entry."""
+    return f"{ENTRIES[detector]}/{path.format(sensor=SENSORS[detector])}"
 
 
 class Header(Table):

@@ -108,17 +108,18 @@ class Scan:
         return Header.model_validate_json(self._file[layout.HEADER][()])
 
     def _stack(self, detector: Detector) -> Stack:
-        entry = self._file.get(layout.ENTRIES[detector])
-        if entry is None:
+        def dataset(path: str) -> h5py.Dataset:
+            return self._file[layout.place(detector, path)]
+
+        if layout.ENTRIES[detector] not in self._file:
             return Stack(detector, None)
-        keys = entry[layout.KEY][
-            ()
-        ].tolist()  # First: what a valid key vouches for is already there.
-        columns = {name: entry[each.path][()].tolist() for name, each in layout.COLUMNS.items()}
+        # The keys come first, so that all that a valid one vouches for has been written.
+        keys = dataset(layout.KEY)[()].tolist()
+        columns = {name: dataset(each.path)[()].tolist() for name, each in layout.COLUMNS.items()}
         columns["filter_slot"] = [int(slot) for slot in columns["filter_slot"]]
         slots = tuple(slot for slot, key in enumerate(keys) if key != Kind.INVALID)
         readings = tuple(
             Reading(Kind(keys[slot]), **{name: values[slot] for name, values in columns.items()})
             for slot in slots
         )
-        return Stack(detector, entry[layout.DATA], slots, readings)
+        return Stack(detector, dataset(layout.DATA), slots, readings)

@@ -38,6 +38,9 @@ class Store:
     def put_dose(self, dose_mgy: float) -> None:
         self._waiting.put(float(dose_mgy))
 
+    def flush(self) -> None:
+        self._waiting.join()
+
     def _drain(self) -> None:
         """Whatever has gathered during one sync shares the next."""
         while True:
@@ -49,6 +52,8 @@ class Store:
                 self._writer.commit(item for item in items if isinstance(item, tuple))
             except Exception as error:
                 self._error = error
+            for _ in items:
+                self._waiting.task_done()
             if items[-1] is None:
                 return
 

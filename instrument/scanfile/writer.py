@@ -16,7 +16,7 @@ import numpy as np
 from instrument.scanfile import layout
 from instrument.scanfile.create import create_scan
 from instrument.scanfile.frames import Detector, Frame
-from instrument.scanfile.layout import Header, Slots
+from instrument.scanfile.layout import Header, Slots, place
 
 DOUBLE = struct.Struct("<d")
 
@@ -29,10 +29,10 @@ class ScanWriter:
             names = [layout.FINISHED, layout.DOSE]
             for detector, entry in layout.ENTRIES.items():
                 if entry in file:
-                    data = file[entry][layout.DATA]
+                    data = file[place(detector, layout.DATA)]
                     self._slots[detector] = Slots(len(data), data.shape[1:], data.dtype.str)
                     columns = [column.path for column in layout.COLUMNS.values()]
-                    names += [f"{entry}/{name}" for name in (layout.DATA, layout.KEY, *columns)]
+                    names += [place(detector, name) for name in (layout.DATA, layout.KEY, *columns)]
             self._offsets = {name: file[name].id.get_offset() for name in names}
         self._file = path.open("r+b")
 
@@ -50,9 +50,7 @@ class ScanWriter:
         keys = []
         for slot, frame in frames:
             self._write_frame(slot, frame)
-            keys.append(
-                (f"{layout.ENTRIES[frame.detector]}/{layout.KEY}", slot, frame.reading.kind)
-            )
+            keys.append((place(frame.detector, layout.KEY), slot, frame.reading.kind))
         self._sync()
         for name, slot, kind in keys:
             self._write(name, slot, bytes([kind]))
@@ -67,12 +65,16 @@ class ScanWriter:
         self._sync()
 
     def _write_frame(self, slot: int, frame: Frame) -> None:
-        entry, slots = layout.ENTRIES[frame.detector], self._slots[frame.detector]
+        detector, slots = frame.detector, self._slots[frame.detector]
         if frame.counts.shape != slots.shape or not 0 <= slot < slots.number:
             raise ValueError(f"a frame of {frame.counts.shape} doesn't fit slot {slot} of {slots}")
-        self._write(f"{entry}/{layout.DATA}", slot, np.asarray(frame.counts, slots.dtype).tobytes())
+        self._write(
+            place(detector, layout.DATA), slot, np.asarray(frame.counts, slots.dtype).tobytes()
+        )
         for field, column in layout.COLUMNS.items():
-            self._write(f"{entry}/{column.path}", slot, DOUBLE.pack(getattr(frame.reading, field)))
+            self._write(
+                place(detector, column.path), slot, DOUBLE.pack(getattr(frame.reading, field))
+            )
 
     def _write(self, name: str, slot: int, item: bytes) -> None:
         self._file.seek(self._offsets[name] + slot * len(item))
