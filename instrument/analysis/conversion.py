@@ -11,6 +11,8 @@ from instrument.analysis.kinds import kind_of
 from recon.errors import InputError, blame
 from recon.formats.labels import NIFTI_SUFFIXES, TIFF_SUFFIXES, read_labels
 
+FRAMES_NAME = "frames.toml"
+
 
 def convert(
     source: Path,
@@ -19,37 +21,40 @@ def convert(
     scale: float = 1.0,
     voxel_mm: float | None = None,
     ct: bool = False,
-) -> None:
+) -> Path:
     """`scale` multiplies a mesh's or labels' lengths. `voxel_mm` serves a TIFF that has none.
 
     With `ct`, a result gives its CT in place of its probe.
     """
-    if target.exists():
+    if target.exists() and not (target.is_dir() and not any(target.iterdir())):
         raise InputError(f"{target}: exists already, and is never overwritten.")
-    kind = kind_of(source)
-    if kind == "tiff":
-        kind = "volume"
-    if scale != 1 and kind not in ("mesh", "volume"):
+    source = source / FRAMES_NAME if source.is_dir() else source
+    kind = "folder" if source.suffix.lower() == ".toml" else kind_of(source)
+    if scale != 1 and kind not in ("mesh", "volume", "tiff"):
         raise InputError(f"{source}: only meshes and label volumes can be scaled.")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    # Writing aside first means that a failure leaves no half-written target.
-    with TemporaryDirectory(dir=target.parent) as aside:
+    if kind == "folder" and target.suffix.lower() != ".nxs":
+        target = target / "scan.nxs"
+    # Writing aside first means that a failure leaves nothing half written.
+    with TemporaryDirectory(dir=next(filter(Path.is_dir, target.absolute().parents))) as aside:
         draft = Path(aside) / target.name
         match kind:
             case "mesh":
                 _convert_mesh(source, draft, scale)
-            case "volume":
+            case "volume" | "tiff":
                 _convert_labels(source, draft, scale, voxel_mm)
             case "frames":
                 _convert_frames(source, draft)
+            case "folder":
+                _convert_folder(source, draft)
             case "result":
                 _convert_result(source, draft, ct)
             case _:
                 raise InputError(
                     f"{source}: convert takes a mesh, labels, camera frames, a result.h5, "
-                    "or a folder of frames."
+                    f"or a folder of frames with a {FRAMES_NAME}."
                 )
-        draft.rename(target)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        return draft.rename(target)
 
 
 def _require(target: Path, what: str, suffixes: tuple[str, ...]) -> None:
@@ -83,6 +88,12 @@ def _convert_frames(source: Path, target: Path) -> None:
     with tifffile.TiffWriter(target) as tiff:
         for region in read_frames(source).regions:
             tiff.write(region, photometric="minisblack")
+
+
+def _convert_folder(description: Path, target: Path) -> None:
+    from instrument.analysis.frames_folder import convert_frames
+
+    convert_frames(description, target)
 
 
 def _convert_result(source: Path, target: Path, ct: bool) -> None:

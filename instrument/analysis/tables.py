@@ -30,8 +30,9 @@ def reconstruct_table(
         )
     measurement = _read_fibres(model, flux) if has_fibres else read_flux_table(flux)
     anatomy = _read_nirfast_body(model) if nirfast.is_mesh(model) else read_model(model)
+    normalise = True if has_fibres else None  # each fibre's coupling is unknown, and cancels
     with blame(f"{flux} on {model}"):
-        found = reconstruct(anatomy, measurement, method, concentration)
+        found = reconstruct(anatomy, measurement, method, concentration, normalise)
     if has_fibres:  # the two channels' gains are unknown
         found = replace(found, amount_unit=ARBITRARY_UNIT)
     provenance = {"model": _identify(model), "flux": _identify(flux)}
@@ -40,9 +41,11 @@ def reconstruct_table(
     )
 
 
-def options(method: str | None, concentration: float | None) -> dict[str, str]:
+def options(
+    method: str | None, concentration: float | None, filter_name: str | None = None
+) -> dict[str, str]:
     """The choices that were asked for, as an entry of a result's provenance."""
-    given = {"--method": method, "--concentration": concentration}
+    given = {"--method": method, "--concentration": concentration, "--filter": filter_name}
     text = " ".join(f"{flag} {value}" for flag, value in given.items() if value is not None)
     return {"options": text} if text else {}
 

@@ -77,10 +77,18 @@ def recon(
     ] = None,
     method: MethodOption = None,
     concentration: ConcentrationOption = None,
+    filter_name: Annotated[
+        str | None,
+        typer.Option(
+            "--filter", metavar="NAME", help="Which filter's views, if a scan has several."
+        ),
+    ] = None,
     out: OutOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Find the sources in a stored scan, a flux table or a system matrix."""
+    if filter_name and not stored:
+        raise InputError("--filter chooses among the views of a stored scan, so it needs DIR.")
     if matrix and not (stored or model or flux or concentration):
         _solve_matrix(matrix, data, mesh, method, out, as_json)
         return
@@ -95,7 +103,7 @@ def recon(
     from instrument.results.summary import describe, facts
 
     if stored:
-        outcome = reconstruct_stored(stored, method, concentration)
+        outcome = reconstruct_stored(stored, method, concentration, filter_name)
         folder = out or numbered_folder(stored if stored.is_dir() else stored.parent, "recon")
     else:
         assert model and flux
@@ -151,8 +159,8 @@ def convert(
     """Bring other programs' files in, and send results out. TARGET's ending is the format."""
     from instrument.analysis import conversion
 
-    conversion.convert(source, target, scale=scale, voxel_mm=voxel, ct=ct)
-    show(as_json, {"written": str(target)}, f"Wrote {target}")
+    written = conversion.convert(source, target, scale=scale, voxel_mm=voxel, ct=ct)
+    show(as_json, {"written": str(written)}, f"Wrote {written}")
 
 
 @commands.command()

@@ -25,7 +25,6 @@ from instrument.console.widgets import button, column, label, row, set_tone
 from instrument.protocol.files import BUILT_IN, load_protocol
 from instrument.protocol.model import Protocol
 from instrument.protocol.rehearsal import rehearse
-from instrument.workflow import protocol_for
 from recon.errors import InputError
 from recon.tomlfile import validate
 
@@ -129,6 +128,7 @@ class ProtocolForm(QGroupBox):
         self.choice.textActivated.connect(self.load)
         self.subjects = Subjects()
         self.figures = label(wrap=True)
+        self.figures.setObjectName("figures")
         self._tabs = QTabWidget()
         self._pause = QTimer(self)
         self._pause.setSingleShot(True)
@@ -165,7 +165,7 @@ class ProtocolForm(QGroupBox):
         *sequence, whole = (page.values() for page in self.pages)
         whole |= {"sequence": sequence, "subjects": self.subjects.values(self._loaded)}
         try:
-            protocol = protocol_for(self._bench, validate(whole, Protocol, self._loaded.name))
+            protocol = validate(whole, Protocol, self._loaded.name)
             self._tell(protocol, rehearse(self._bench, protocol).describe())
         except InputError as error:
             self._tell(None, str(error))

@@ -14,7 +14,8 @@ from instrument.results.outcome import Outcome
 from instrument.results.result_file import read_result
 from instrument.results.surfaces import body_surfaces
 
-SIZE_PX = [480, 600]
+SIZE_PX = [440, 600]
+VIEW_ANGLE_DEG = 29
 PROBE_COLOUR = (255, 170, 40)
 PROBE_LEVEL = 0.3  # of the peak concentration
 
@@ -54,6 +55,7 @@ def serve(result: Path) -> None:
         azimuth, elevation = np.radians([float(word) for word in line.split()])
         toward_camera = np.cos(azimuth), np.sin(azimuth), np.tan(elevation)
         plotter.view_vector(toward_camera, viewup=(0, 0, 1))
+        plotter.camera.view_angle = VIEW_ANGLE_DEG
         plotter.render()
         buffer = io.BytesIO()
         Image.fromarray(plotter.screenshot()).save(buffer, "JPEG", quality=95)

@@ -57,7 +57,9 @@ class Turntable(Picture):
         self._process = QProcess(self)
         self._process.readyReadStandardOutput.connect(self._receive)
         self._process.finished.connect(self._give_up)
-        self._process.start(sys.executable, ["-m", "instrument.console.renderer", str(result)])
+        self._process.start(
+            sys.executable, ["-P", "-m", "instrument.console.renderer", str(result)]
+        )
         self._ask()
         self.update()
 

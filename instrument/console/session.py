@@ -17,9 +17,13 @@ from instrument.engine import manual
 from instrument.engine.observer import Observer, Progress
 from instrument.engine.rig import Rig
 from instrument.protocol.model import Acquisition, Protocol, Subject
+from instrument.protocol.rehearsal import path_safe
+from instrument.results.names import RESULT_NAME
 from instrument.scanfile.frames import Detector, Frame
-from instrument.workflow import rig_for, scan_and_reconstruct
+from instrument.workflow import resume_and_reconstruct, rig_for, scan_and_reconstruct
 from recon.errors import InputError
+
+log = logging.getLogger(__name__)
 
 
 class Watcher(Observer):
@@ -41,19 +45,37 @@ class Watcher(Observer):
         self._session.told.emit(text)
 
     def scan_started(self, path: Path) -> None:
+        self._session.has_unfinished_run = True
         self.notice(f"Writing {path}")
 
-    def mount(self, subject: Subject) -> bool:
-        self._session.mount_wanted.emit(subject.id)
+    def scan_finished(self, path: Path) -> None:
+        if path.with_name(RESULT_NAME).exists():
+            self._session.result_saved.emit(path.parent)
+
+    def ask(self, instruction: str) -> bool:
+        if self.answers.empty():  # a stop has answered already
+            self._session.asked.emit(instruction)
         return self.answers.get()
+
+
+class _Alarms(logging.Handler):
+    """The drivers log what can't wait for the end of a job, such as an unconfirmed off."""
+
+    def __init__(self, session: "Session") -> None:
+        super().__init__(logging.WARNING)
+        self._session = session
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno >= logging.ERROR:
+            self._session.failure = record.getMessage()
+        self._session.told.emit(record.getMessage())
 
 
 class Session(QObject):
     """One job at a time. Every method returns at once; signals tell what came of it."""
 
     told = pyqtSignal(str)
-    failed = pyqtSignal(str)
-    mount_wanted = pyqtSignal(str)
+    asked = pyqtSignal(str)
     result_saved = pyqtSignal(Path)
 
     def __init__(self, bench: Bench, real_time: bool) -> None:
@@ -61,8 +83,12 @@ class Session(QObject):
         self.bench = bench
         self.rig: Rig | None = None
         self.watcher = Watcher(self)
-        self.activity = ""
+        self.activity = self.failure = ""
+        self.has_unfinished_run = False
+        self._folder: Path | None = None
         self._real_time = real_time
+        self._alarms = _Alarms(self)
+        logging.root.addHandler(self._alarms)
         self._open_devices = ExitStack()
         self._worker = ThreadPoolExecutor(1, "rig")
         self._job = self._worker.submit(lambda: None)
@@ -89,14 +115,15 @@ class Session(QObject):
 
     def run(self, protocol: Protocol, parent: Path) -> None:
         def work() -> None:
-            folder = dated_folder(parent, "console")
-            for finished in scan_and_reconstruct(self._rig(), protocol, folder, self.watcher):
-                if finished.outcome:
-                    self.result_saved.emit(finished.scan.parent)
-            self.told.emit("The run is finished.")
+            self.has_unfinished_run = False
+            self._folder = dated_folder(parent, path_safe(protocol.name))
+            scan_and_reconstruct(self._rig(), protocol, self._folder, self.watcher)
 
-        self.watcher.answers = SimpleQueue()
-        self._start("Scanning", work)
+        self._start_scanning(work)
+
+    def finish_stopped_run(self) -> None:
+        if folder := self._folder:
+            self._start_scanning(lambda: resume_and_reconstruct(self._rig(), folder, self.watcher))
 
     def stop(self, reason: str) -> None:
         """Never queued behind the job, and never holding up the window while off is confirmed."""
@@ -105,18 +132,30 @@ class Session(QObject):
         self.watcher.answers.put(False)
 
     def abort(self, error: BaseException) -> None:
-        logging.getLogger(__name__).error("The console failed", exc_info=error)
         self.stop(f"the console failed: {error!r}")
+        log.error("The console failed: %r", error, exc_info=error)
 
     def close(self) -> None:
+        """Returns once the devices are closed."""
         if self.busy:
             self.stop("the console was closed")
-        self._worker.submit(self._open_devices.close)
-        self._worker.shutdown()
+        self._worker.submit(self._open_devices.close).result()
+        logging.root.removeHandler(self._alarms)
 
     def _connect(self) -> None:
-        self.rig = self._open_devices.enter_context(rig_for(self.bench, self._real_time))
+        rig = rig_for(self.bench, self._real_time, self.told.emit)
+        self.rig = self._open_devices.enter_context(rig)
         self.told.emit("The bench is ready.")
+
+    def _start_scanning(self, scan: Callable[[], object]) -> None:
+        def work() -> None:
+            self._rig().resume()  # a pause may have come just as the last run ended
+            scan()
+            self.has_unfinished_run = False
+            self.told.emit("The run is finished.")
+
+        self.watcher.answers = SimpleQueue()
+        self._start("Scanning", work)
 
     def _rig(self) -> Rig:
         assert self.rig, "the window offers nothing to do until the bench is open"
@@ -124,14 +163,13 @@ class Session(QObject):
 
     def _start(self, activity: str, work: Callable[[], None]) -> None:
         if not self.busy:
-            self.activity, self.watcher.latest = activity, None
+            self.activity, self.failure, self.watcher.latest = activity, "", None
             self._job = self._worker.submit(self._reporting, work)
 
     def _reporting(self, work: Callable[[], None]) -> None:
         try:
             work()
         except (DeviceError, InputError, OSError) as error:
-            self.failed.emit(str(error))
+            log.error("%s", error)
         except Exception as error:
             self.abort(error)
-            self.failed.emit(repr(error))

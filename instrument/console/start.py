@@ -1,5 +1,6 @@
 """Opens the console and keeps it running."""
 
+import logging
 import os
 import signal
 import sys
@@ -20,6 +21,7 @@ def run_console(bench_file: Path | None, protocol: str, out: Path, real_time: bo
     load_protocol(protocol)  # a bad file is told here, before any window
     if sys.platform == "linux" and not any(map(os.environ.get, DISPLAY_VARIABLES)):
         raise DeviceError("the console needs a display. Without one, use `lumitomo scan`.")
+    logging.basicConfig(format="lumitomo: %(message)s")  # still told once the window is gone
     application = QApplication(["lumitomo"])
     console = Console(bench, protocol, out, real_time)
     for number in (signal.SIGINT, signal.SIGTERM):

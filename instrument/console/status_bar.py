@@ -7,7 +7,8 @@ from instrument.console.session import Session
 from instrument.console.widgets import button, column, label, row, set_tone
 
 LAMP_NAMES = {"xray": "X-RAYS", "laser": "LASER"}
-LAMP_WIDTH_PX = 125
+LAMP_PX = (125, 44)
+HEIGHT_PX = 76
 
 
 class StatusBar(QWidget):
@@ -20,13 +21,14 @@ class StatusBar(QWidget):
         self.states = label(tone="faint", wrap=True)
         self.lamps = {role: label() for role in LAMP_NAMES if role in bench.devices}
         for lamp in self.lamps.values():
-            lamp.setFixedWidth(LAMP_WIDTH_PX)
+            lamp.setFixedSize(*LAMP_PX)
             lamp.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.clear = button("Connect", session.connect_or_clear)
         self.stop = QPushButton("STOP  (Esc)")
         self.stop.setObjectName("stop")
         self.stop.pressed.connect(lambda: session.stop("the stop button was pressed"))
         parts = column(name, self.states), self.clear, *self.lamps.values(), self.stop
+        self.setFixedHeight(HEIGHT_PX)  # so that the stop button never moves
         self.setLayout(row(*parts, stretch=0))
 
     def refresh(self) -> None:

@@ -19,12 +19,14 @@ from instrument.results.colours import INK, NIGHT
 STYLE = """
 QGroupBox { font-weight: bold; margin-top: 22px; border: 0; }
 QGroupBox::title { subcontrol-origin: margin; top: 4px; }
+QTabWidget::pane { background: #1f2630; border: 1px solid #303844; }
 QPushButton { padding: 6px 12px; }
 QLabel[tone="faint"] { color: #8b94a2; }
 QLabel[tone="alarm"] { color: #ffb454; font-weight: bold; }
 QLabel[tone="off"], QLabel[tone="on"] { padding: 12px; border-radius: 6px; font-weight: bold; }
 QLabel[tone="off"] { background: #262d38; color: #8b94a2; }
 QLabel[tone="on"] { background: #ffd21f; color: black; }
+#figures { font-family: "DejaVu Sans Mono", Consolas, monospace; font-size: 12px; }
 #bench { font-size: 17px; font-weight: bold; }
 #start:enabled { background: #0f766e; color: white; font-weight: bold; }
 #stop { background: #d92020; color: white; font-size: 20px; font-weight: bold;

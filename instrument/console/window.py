@@ -37,7 +37,6 @@ class Console(QWidget):
         QApplication.setStyle("Fusion")
         QApplication.setPalette(dark_palette())
         self._out = out
-        self._failure = ""
         self.session = Session(bench, real_time)
         self.status = StatusBar(self.session)
         self.question = Question()
@@ -45,6 +44,7 @@ class Console(QWidget):
         self.positioning = Positioning(self.session, self._preview)
         self.start = button("Start", self._start)
         self.pause = button("Pause", self._pause_or_resume)
+        self.finish = button("Finish the stopped run", self._finish)
         self.views: dict[Detector, LiveView] = {
             "camera": LiveView("Camera", bench.camera.full_scale, "inferno"),
             "panel": LiveView("X-ray panel", bench.panel.full_scale, "grey"),
@@ -74,7 +74,9 @@ class Console(QWidget):
         self.log.setFixedHeight(84)
         side, live = QWidget(), QWidget()
         side.setFixedWidth(SIDE_WIDTH_PX)
-        side.setLayout(column(self.form, row(self.start, self.pause), self.positioning, stretch=0))
+        controls = row(self.start, self.pause, self.finish)
+        controls.setContentsMargins(9, 0, 9, 0)
+        side.setLayout(column(self.form, controls, self.positioning, stretch=0))
         live.setLayout(row(*self.views.values()))
         self.tabs.addTab(live, "Live")
         self.tabs.addTab(self.results, "Results")
@@ -83,8 +85,7 @@ class Console(QWidget):
 
     def _wire(self) -> None:
         self.session.told.connect(self._tell)
-        self.session.failed.connect(self._fail)
-        self.session.mount_wanted.connect(self._ask_to_mount)
+        self.session.asked.connect(self._ask)
         self.session.result_saved.connect(self._show_result)
         self.status.stop.pressed.connect(self.question.withdraw)
         escape = QShortcut(QKeySequence("Esc"), self, self.status.stop.click)
@@ -106,16 +107,18 @@ class Console(QWidget):
         self.start.setEnabled(ready and self.form.protocol is not None)
         self.pause.setEnabled(session.busy and session.watcher.latest is not None)
         self.pause.setText("Resume" if rig and rig.paused else "Pause")
+        self.finish.setVisible(ready and session.has_unfinished_run)
+        self.pause.setVisible(not self.finish.isVisible())
         self._show_progress()
 
     def _show_progress(self) -> None:
         session, rig, latest = self.session, self.session.rig, self.session.watcher.latest
-        if session.busy:
-            self._failure = ""
-        if rig and rig.stopped:
-            text, tone = self._failure or f"Stopped: {rig.stopped}", "alarm"
+        if session.failure:
+            text, tone = session.failure, "alarm"
+        elif rig and rig.stopped:
+            text, tone = f"Stopped: {rig.stopped}", "alarm"
         elif not session.busy:
-            text, tone = self._failure or "Ready", "alarm" if self._failure else ""
+            text, tone = "Ready", ""
         elif rig and rig.paused:
             text, tone = "Paused. The sources go off at the end of the step.", "alarm"
         elif latest:
@@ -132,6 +135,9 @@ class Console(QWidget):
         if protocol := self.form.protocol:
             self._confirmed("Start the scan", lambda: self.session.run(protocol, self._out))
 
+    def _finish(self) -> None:
+        self._confirmed("Finish the run", self.session.finish_stopped_run)
+
     def _preview(self, detector: Detector) -> None:
         self.form.check()
         if (protocol := self.form.protocol) is None:
@@ -140,25 +146,29 @@ class Console(QWidget):
         def take() -> None:
             self.session.preview(detector, protocol.sequence[0], protocol.subjects[0])
 
-        self.tabs.setCurrentIndex(0)
-        self._confirmed("Take the preview", take) if detector == "panel" else take()
+        if detector == "panel":
+            self._confirmed("Take the preview", take)
+        else:
+            self.tabs.setCurrentIndex(0)
+            take()
 
     def _confirmed(self, action: str, work: Callable[[], None]) -> None:
         """A real source goes on only after the operator has agreed."""
         self.tabs.setCurrentIndex(0)
-        if self.session.bench.simulated:
-            work()
-        else:
+        if self.session.bench.has_real_source:
             warning = "A source will go on. Is the cabinet closed, with the right subject in it?"
             self.question.ask(warning, action, lambda agreed: work() if agreed else None)
+        else:
+            work()
 
     def _pause_or_resume(self) -> None:
-        if rig := self.session.rig:
-            rig.resume() if rig.paused else rig.pause()
+        if (rig := self.session.rig) and rig.paused:
+            rig.resume()
+        elif rig:
+            rig.pause()
 
-    def _ask_to_mount(self, subject: str) -> None:
-        text = f"The sources are off. Mount {subject}, and close the cabinet."
-        self.question.ask(text, "Scan this subject", self.session.watcher.answers.put)
+    def _ask(self, instruction: str) -> None:
+        self.question.ask(instruction, "Done, go on", self.session.watcher.answers.put)
 
     def _show_result(self, folder: Path) -> None:
         self._tell(f"The result is in {folder}")
@@ -167,7 +177,3 @@ class Console(QWidget):
 
     def _tell(self, text: str) -> None:
         self.log.appendPlainText(f"{datetime.now():%H:%M:%S}  {text}")
-
-    def _fail(self, cause: str) -> None:
-        self._failure = cause
-        self._tell(cause)

@@ -1,0 +1,124 @@
+"""lumitomo for scripts: what the commands do, as functions. docs/python.md has examples."""
+
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Concatenate, ParamSpec, TypeVar
+
+from calibration.readers import frames
+from drivers.errors import DeviceError, Stopped
+from instrument import workflow
+from instrument.analysis import inspection, stored
+from instrument.bench import files as bench_files
+from instrument.bench.model import Bench
+from instrument.engine.observer import Observer, Progress
+from instrument.protocol.files import load_protocol
+from instrument.protocol.model import Ct, Fmt, Protocol, Subject, Xlct
+from instrument.protocol.rehearsal import Rehearsal, rehearse
+from instrument.results import folder, result_file
+from instrument.results.outcome import Outcome
+from instrument.scanfile.reader import Scan
+from instrument.workflow import Finished
+from recon.anatomy import model
+from recon.anatomy.model import CYLINDER_MODEL
+from recon.errors import InputError
+from recon.formats import flux_table, labels, matrices, meshes
+from recon.formats.matrices import read_system
+from recon.measurement import LaserSpots, Measurement
+from recon.reconstruct import reconstruct
+from recon.result import Reconstruction, Source
+from recon.solvers.registry import METHODS, solve_matrix
+
+__all__ = [
+    "CYLINDER_MODEL",
+    "METHODS",
+    "Bench",
+    "Ct",
+    "DeviceError",
+    "Finished",
+    "Fmt",
+    "InputError",
+    "LaserSpots",
+    "Measurement",
+    "Observer",
+    "Outcome",
+    "Progress",
+    "Protocol",
+    "Reconstruction",
+    "Source",
+    "Stopped",
+    "Subject",
+    "Xlct",
+    "dry_run",
+    "inspect",
+    "load_bench",
+    "load_protocol",
+    "open_scan",
+    "read_arrays",
+    "read_flux_table",
+    "read_frames",
+    "read_labels",
+    "read_mesh",
+    "read_model",
+    "read_result",
+    "read_system",
+    "reconstruct",
+    "reconstruct_stored",
+    "save_result",
+    "scan",
+    "solve_matrix",
+]
+
+Rest = ParamSpec("Rest")
+Value = TypeVar("Value")
+
+
+def _taking_text(
+    function: Callable[Concatenate[Path, Rest], Value],
+) -> Callable[Concatenate[str | Path, Rest], Value]:
+    """Scripts write paths as text, and the library takes only Path."""
+
+    @wraps(function)
+    def call(path: str | Path, /, *args: Rest.args, **kwargs: Rest.kwargs) -> Value:
+        return function(Path(path), *args, **kwargs)
+
+    return call
+
+
+inspect = _taking_text(inspection.inspect)
+load_bench = _taking_text(bench_files.load_bench)
+open_scan = _taking_text(Scan)
+read_arrays = _taking_text(matrices.read_arrays)
+read_flux_table = _taking_text(flux_table.read_flux_table)
+read_frames = _taking_text(frames.read_frames)
+read_labels = _taking_text(labels.read_labels)
+read_mesh = _taking_text(meshes.read_mesh)
+read_model = _taking_text(model.read_model)
+read_result = _taking_text(result_file.read_result)
+reconstruct_stored = _taking_text(stored.reconstruct_stored)
+save_result = _taking_text(folder.save_result)
+
+
+def dry_run(protocol: Protocol, bench: Bench | None = None) -> Rehearsal:
+    """Check every limit, and foresee duration, dose and disk. No bench means the simulated one."""
+    return rehearse(bench or bench_files.load_bench(), protocol)
+
+
+def scan(
+    protocol: Protocol,
+    out: str | Path,
+    bench: Bench | None = None,
+    *,
+    yes: bool = False,
+    observer: Observer | None = None,
+    reconstruct: bool = True,
+) -> list[Finished]:
+    """Run a protocol into the folder `out`. A real source goes on only with `yes=True`.
+
+    However this ends, the sources end off. A queue of subjects needs an observer that mounts them.
+    """
+    bench = dry_run(protocol, bench).bench
+    if bench.has_real_source and not yes:
+        raise InputError(f"the bench {bench.name!r} has real sources. Confirm with yes=True.")
+    with workflow.rig_for(bench) as rig:
+        return workflow.scan_and_reconstruct(rig, protocol, Path(out), observer, reconstruct)

@@ -1,0 +1,156 @@
+"""Uses the real window with mouse and keyboard, as an operator would. test_console.py runs it.
+
+    python operator_day.py PROTOCOL OUT
+
+It leaves screenshots in OUT. The sources are judged from the emulators' side.
+"""
+
+import sys
+import time
+from pathlib import Path
+
+from PyQt5.QtCore import QEvent, QPoint, Qt
+from PyQt5.QtGui import QMouseEvent
+from PyQt5.QtTest import QTest
+from PyQt5.QtWidgets import QApplication
+
+from instrument.bench.files import load_bench
+from instrument.console.result_view import NO_OPENGL
+from instrument.console.window import Console
+
+PATIENCE_S = 400
+
+
+def until(condition):
+    deadline = time.monotonic() + PATIENCE_S
+    while not condition():
+        assert time.monotonic() < deadline, console.log.toPlainText()
+        application.processEvents()
+        time.sleep(0.01)
+
+
+def click(button):
+    until(lambda: button.isEnabled() and button.isVisible())
+    QTest.mouseClick(button, Qt.LeftButton)
+
+
+def type_in(editor, text):
+    until(editor.isEnabled)
+    editor.selectAll()
+    QTest.keyClicks(editor, text)
+    QTest.keyClick(editor, Qt.Key_Tab)
+
+
+def add_subject(name):
+    table = console.form.subjects
+    cell = table.visualRect(table.model().index(table.rowCount() - 1, 0)).center()
+    QTest.mouseClick(table.viewport(), Qt.LeftButton, pos=cell)
+    QTest.mouseDClick(table.viewport(), Qt.LeftButton, pos=cell)
+    type_in(table.focusWidget(), name)
+    until(lambda: console.form.protocol and console.form.protocol.subjects[-1].id == name)
+
+
+def beam_is_on():
+    return console.session.rig.emulated.lit["xray"]
+
+
+def shoot(name):
+    QTest.qWait(200)
+    console.grab().save(str(out / f"{name}.png"))
+
+
+def mistype_a_value():
+    kv = console.form.pages[0].editors["kv"]
+    type_in(kv, "90")
+    until(lambda: "10 to 50 kV" in console.form.figures.text() and not console.start.isEnabled())
+    shoot("refused")
+    type_in(kv, "50")
+    until(lambda: "mGy" in console.form.figures.text())
+
+
+def position_the_animal():
+    type_in(console.positioning.angle, "30")
+    click(console.positioning.move_there)
+    until(lambda: "30.0°" in console.positioning.now.text())
+    click(console.positioning.panel)
+    until(lambda: "Projection at 30.0°" in console.views["panel"].caption.text())
+    click(console.positioning.camera)
+    until(lambda: console.views["camera"].image.image is not None)
+    assert not beam_is_on()
+
+
+def scan_two_subjects_and_pause_one():
+    add_subject("mouse-1")
+    add_subject("<b>../mouse-2")
+    click(console.start)
+    until(lambda: "Luminescence" in console.views["camera"].caption.text())
+    click(console.pause)
+    until(lambda: not beam_is_on() and console.status.lamps["xray"].text() == "X-RAYS off")
+    shoot("paused")
+    progress = console.progress.value()
+    QTest.qWait(300)
+    assert (console.progress.value(), beam_is_on()) == (progress, False)
+    click(console.pause)
+    until(lambda: console.status.lamps["xray"].text() == "X-RAYS ON")
+    console.grab().save(str(out / "scanning.png"))
+
+    until(console.question.isVisible)
+    assert "<b>../mouse-2" in console.question.text.text()
+    assert not beam_is_on()
+    shoot("mount")
+    click(console.question.yes)
+    until(lambda: "The run is finished" in console.log.toPlainText())
+    assert console.results.choice.count() == 2
+    assert "mouse-2: One source found" in console.results.sources.text()
+
+
+def turn_the_result():
+    view = console.results.turntable
+    until(lambda: not view.pixmap.isNull() or view.message == NO_OPENGL)
+    shoot("result")
+    if not view.pixmap.isNull():
+        before = view.pixmap.toImage()
+        QTest.mousePress(view, Qt.LeftButton, pos=QPoint(10, 10))
+        drag = QMouseEvent(
+            QEvent.MouseMove, QPoint(90, 10), Qt.NoButton, Qt.LeftButton, Qt.NoModifier
+        )
+        application.sendEvent(view, drag)
+        until(lambda: view.pixmap.toImage() != before)
+
+
+def stop_a_scan():
+    click(console.start)
+    until(beam_is_on)
+    click(console.status.stop)
+    until(lambda: console.status.clear.isVisible())
+    assert not beam_is_on()
+    assert "stop button" in console.activity.text()
+    assert not console.start.isEnabled()
+    shoot("stopped")
+    click(console.status.clear)
+    until(console.start.isEnabled)
+    assert not beam_is_on()
+
+
+def go_on_and_close_during_the_scan():
+    click(console.finish)
+    until(beam_is_on)
+    assert len(list((out / "scans").iterdir())) == 2
+    console.close()
+    assert not beam_is_on()
+
+
+if __name__ == "__main__":
+    out = Path(sys.argv[2])
+    application = QApplication([])
+    console = Console(load_bench(), sys.argv[1], out / "scans")
+    console.show()
+    try:
+        mistype_a_value()
+        position_the_animal()
+        scan_two_subjects_and_pause_one()
+        turn_the_result()
+        stop_a_scan()
+        go_on_and_close_during_the_scan()
+    finally:
+        console.close()

@@ -1,0 +1,46 @@
+"""A new user's first day: init, edit a protocol, dry-run, scan two subjects, read both reports."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from command_line import lumitomo
+
+from instrument.scanfile.reader import Scan
+
+OPERATOR = Path(__file__).with_name("operator_day.py")
+XVFB = ["xvfb-run", "--auto-servernum", "--server-args=-screen 0 1440x960x24"]
+
+
+def test_two_subjects_a_pause_and_a_stop_in_the_real_window(tmp_path):
+    lumitomo("init", tmp_path)
+    protocol = tmp_path / "xlct.toml"
+    edited = protocol.read_text("utf-8").replace("views = 360", "views = 64")
+    protocol.write_text(edited.replace("optical_views = 36", "optical_views = 8"), "utf-8")
+    assert lumitomo("scan", protocol, "--dry-run").status == 0
+
+    has_xvfb = shutil.which("xvfb-run")
+    day = subprocess.run(
+        [*(XVFB if has_xvfb else []), sys.executable, OPERATOR, protocol, tmp_path],
+        env=os.environ | {"QT_QPA_PLATFORM": "xcb" if has_xvfb else "offscreen"},
+        capture_output=True,
+        text=True,
+        timeout=900,
+    )
+    assert day.returncode == 0, day.stdout + day.stderr
+
+    whole, stopped = sorted((tmp_path / "scans").iterdir())
+    first, second = (path.read_text("utf-8") for path in sorted(whole.glob("*/report.html")))
+    assert "mouse-1" in first
+    assert "&lt;b&gt;../mouse-2" in second
+    with Scan(next(stopped.iterdir())) as scan:
+        assert not scan.finished
+
+
+def test_a_mistyped_key_is_told_before_any_window_opens(tmp_path):
+    (protocol := tmp_path / "mine.toml").write_text('[[sequence]]\nmode = "xlct"\nveiws = 90\n')
+    run = lumitomo("console", protocol)
+    assert run.status == 2
+    assert all(word in run.err for word in ("mine.toml", "veiws", "optical_views"))
