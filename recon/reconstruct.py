@@ -6,7 +6,7 @@ from threadpoolctl import threadpool_limits
 
 from recon.anatomy.body import Anatomy
 from recon.errors import InputError
-from recon.forward.light_model import MeshedBody
+from recon.forward.meshed_body import MeshedBody
 from recon.forward.model import ForwardModel
 from recon.forward.patches import pool_rows
 from recon.measurement import LaserSpots, Measurement
@@ -14,7 +14,7 @@ from recon.result import Reconstruction
 from recon.solvers.registry import solver_named
 from recon.sources import findings
 from recon.sources.nodes import node_amounts
-from recon.sources.observation import observe
+from recon.sources.observation import Observation
 from recon.sources.search import Search
 from recon.validate import check_measurement
 
@@ -42,10 +42,10 @@ def reconstruct(
     with threadpool_limits(1, user_api="blas"):
         body = MeshedBody(anatomy)
         forward = ForwardModel(body, measurement, pool_rows(measurement), body.as_given)
-        fit = Search(forward, observe(forward, normalise)).run(solver)
+        fit = Search(Observation(forward, normalise)).run(solver)
         amounts, amounts_sd = node_amounts(fit, solver)
 
-    observation = fit.objective.predictor.observation
+    observation = fit.observation
     glow = sum(part.amount for part in fit.explanation.parts if part.uptake.is_glow)
     per_amount = observation.amount_per_value / body.mesh.node_volumes_mm3
     return Reconstruction(

@@ -1,5 +1,6 @@
 """The entry point: gathers the commands, and turns errors into messages and exit statuses."""
 
+import gc
 import sys
 from typing import NoReturn
 
@@ -24,6 +25,7 @@ for module in (imaging, acquire, analyse):
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # importing numba and scipy would set off hundreds of collections
     try:
         app()
     except (InputError, FileNotFoundError, IsADirectoryError, NotADirectoryError) as error:

@@ -5,8 +5,8 @@ from scipy import sparse
 
 from recon.anatomy.body import Anatomy
 from recon.arrays import Floats, unit
-from recon.forward.light_model import BandDiffusion, MeshedBody
-from recon.forward.ratio import averaging, smoothed_ratio
+from recon.forward.meshed_body import BandDiffusion, MeshedBody
+from recon.forward.smoothing import averaging, smoothed_ratio
 from recon.light.transport import shine
 from recon.measurement import LaserSpots
 

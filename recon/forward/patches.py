@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 
 from recon.anatomy.skin import thin
 from recon.arrays import Floats, Integers
-from recon.forward.ratio import averaging
+from recon.forward.smoothing import averaging
 from recon.measurement import LaserSpots, Measurement
 
 PATCH_GAP_MM = 1.6

@@ -6,9 +6,10 @@ from recon.arrays import Floats, as_vector
 from recon.result import Source
 from recon.sources.fit import Fit
 from recon.sources.moves import MAX_PARTS
-from recon.sources.uptake import Ball, Region, Uptake
+from recon.sources.uptake import Ball, Ellipsoid, Region, Uptake
 
 RESOLVED_VOLUME = 0.3  # the greatest relative deviation at which a volume is reported
+LOG_RADIUS_DOUBT = 0.3
 ORGAN_CENTER_SD_MM = 0.5  # an organ's centre is only as good as its labels
 POOR_MODEL_ERROR = 0.15
 POOR_UNEXPLAINED = 0.5
@@ -16,26 +17,43 @@ ODD_ATTENUATION = 1.5
 
 
 def sources(fit: Fit, concentration: float | None) -> tuple[Source, ...]:
-    predictor, explanation, covariance = fit.objective.predictor, fit.explanation, fit.covariance
+    observation, explanation, covariance = fit.observation, fit.explanation, _covariance(fit)
     found = []
     for part, first in zip(explanation.parts, explanation.offsets, strict=True):
         uptake = part.uptake
         if uptake.is_glow:
             continue
-        shape = slice(first + 1, first + 1 + len(uptake.parameters))
-        center_sd_mm, volume_mm3 = _center_sd_and_volume(uptake, covariance[shape, shape])
-        amount = part.amount * predictor.observation.amount_per_value
+        own = slice(first + 1, first + 1 + len(uptake.parameters))
+        center_sd_mm, volume_mm3 = _center_sd_and_volume(uptake, covariance[own, own])
+        amount = part.amount * observation.amount_per_value
         found.append(
             Source(
-                as_vector(uptake.cloud_mm(predictor.forward.body).mean(axis=0)),
+                as_vector(uptake.cloud_mm(observation.forward.body).mean(axis=0)),
                 as_vector(center_sd_mm),
                 amount,
                 amount * float(np.sqrt(covariance[first, first])),
                 amount / concentration if concentration else volume_mm3,
-                uptake.name,
+                Ellipsoid.name
+                if isinstance(uptake, Ball) and not uptake.is_compact
+                else uptake.name,
             )
         )
     return tuple(sorted(found, key=lambda source: -source.amount))
+
+
+def _covariance(fit: Fit) -> Floats:
+    """The fit's covariance, widened for the radius of each ball that no laser has scanned.
+
+    A laser's fall across a ball shows its size. Without one, what the fit seems to know of the
+    size is largely the mesh's doing, and whatever depends on the size is less sure too.
+    """
+    covariance, explanation = fit.covariance.copy(), fit.explanation
+    for part, first in zip(explanation.parts, explanation.offsets, strict=True):
+        if isinstance(part.uptake, Ball) and not fit.observation.forward.laser:
+            radius = first + len(part.uptake.parameters)
+            with_radius = fit.covariance[radius] / fit.covariance[radius, radius]
+            covariance += LOG_RADIUS_DOUBT**2 * np.outer(with_radius, with_radius)
+    return covariance
 
 
 def _center_sd_and_volume(uptake: Uptake, covariance: Floats) -> tuple[Floats, float | None]:
@@ -50,7 +68,7 @@ def _center_sd_and_volume(uptake: Uptake, covariance: Floats) -> tuple[Floats, f
 
 def attenuation_scale(fit: Fit) -> float:
     """The factor on the effective attenuation, averaged over the body."""
-    body = fit.objective.predictor.forward.body
+    body = fit.observation.forward.body
     log_factors = body.shares @ body.log_factors(fit.explanation.adjustment).mean(axis=1)
     return float(np.exp(np.average(log_factors, weights=body.mesh.volumes_mm3)))
 

@@ -7,12 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from recon.arrays import Floats
-from recon.sources.explanation import Explanation, Predictor
+from recon.sources.explanation import Explanation
 from recon.sources.noise import Noise
+from recon.sources.observation import Observation
 from recon.sources.uptake import Region
 
 MAX_STEP = 0.5  # of a parameter's prior standard deviation
-LEAST_GAIN = 0.05
+LEAST_GAIN = 0.1
+OPTIMISM = 4.0  # a fit far from its optimum gains more than its linearisation shows
 
 # What a part must earn beyond its evidence, in -2 log probability.
 PRICES = {"compact": 12.0, "extended": 30.0, "glow": 6.0}
@@ -29,22 +31,24 @@ class OpticsBelief(NamedTuple):
 
 
 AS_GIVEN = OpticsBelief(0.005, 0.005, 0.005, price=0)
-OPTICS_BELIEFS = AS_GIVEN, OpticsBelief(0.25, 0.01, 0.01, 8), OpticsBelief(0.4, 0.01, 0.2, 14)
+OPTICS_BELIEFS = AS_GIVEN, OpticsBelief(0.25, 0.12, 0.01, 8), OpticsBelief(0.4, 0.12, 0.2, 14)
 
 
 @dataclass(frozen=True, eq=False)
 class Objective:
     """Everything that stays fixed while explanations are fitted and compared."""
 
-    predictor: Predictor
+    observation: Observation
     data: Floats
     noise: Noise
     optics_belief: OpticsBelief
 
-    def fit(self, explanation: Explanation, iterations: int = 12) -> "Fit":
-        """Levenberg-Marquardt."""
+    def fit(self, explanation: Explanation, iterations: int = 12, to_beat: float = np.inf) -> "Fit":
+        """Levenberg-Marquardt. It gives up once the score `to_beat` is out of reach."""
         best, damping = Fit(self, explanation), 0.0
-        for _ in range(iterations):
+        for iteration in range(iterations):
+            if iteration and best.score - OPTIMISM * best.attainable_gain > to_beat:
+                break
             step = best.step(damping)
             if step @ best.gradient < LEAST_GAIN:
                 break
@@ -61,7 +65,8 @@ class Fit:
 
     def __init__(self, objective: Objective, explanation: Explanation) -> None:
         self.objective, self.explanation = objective, explanation
-        self.predicted, self._jacobian = objective.predictor.linearised(explanation)
+        self.observation = objective.observation
+        self.predicted, self._jacobian = explanation.linearised(self.observation)
         self._white = objective.noise.whiten((objective.data - self.predicted)[:, None])
         self.level = objective.noise.level(self._white[:, 0], self.predicted)
 
@@ -87,7 +92,7 @@ class Fit:
     def in_body(self) -> bool:
         uptakes = (part.uptake for part in self.explanation.parts)
         centers_mm = [uptake.center_mm for uptake in uptakes if not isinstance(uptake, Region)]
-        anatomy = self.objective.predictor.forward.body.anatomy
+        anatomy = self.observation.forward.body.anatomy
         return bool(anatomy.contains(np.reshape(centers_mm, (-1, 3))).all())
 
     def decorrelate(self, values: Floats) -> Floats:
@@ -111,6 +116,11 @@ class Fit:
     def gradient(self) -> Floats:
         """Half the cost's downward slope."""
         return (self.residual @ self.design - self._strain) / self.prior_sd
+
+    @property
+    def attainable_gain(self) -> float:
+        pull = self.gradient * self.prior_sd
+        return float(pull @ np.linalg.solve(self.precision, pull))
 
     def step(self, damping: float) -> Floats:
         """The Gauss-Newton step, damped further until no parameter leaps."""

@@ -9,13 +9,15 @@ import numpy as np
 from recon.anatomy.skin import thin
 from recon.arrays import Floats
 from recon.forward.model import ForwardModel
+from recon.sources.correction import blended
 from recon.sources.explanation import Explanation, Part
 from recon.sources.fit import Fit
 from recon.sources.uptake import Ball, Blob, Ellipsoid, Region, Uptake, regions
 
 MAX_PARTS = 8
 CANDIDATE_GAP_MM = 1.7
-PROMISING_GAIN = 10.0
+PROMISING_GAIN = 12.0
+ELONGATION_GAIN = 4.0
 MERGE_REACH_MM = 12.0
 
 
@@ -35,15 +37,16 @@ def rivals(fit: Fit, candidates: Candidates) -> Iterator[Fit]:
     """Each rival, fitted."""
     objective, explanation = fit.objective, fit.explanation
     for rival in (*_additions(fit, candidates), *_organs(fit, candidates), *_fewer(explanation)):
-        yield objective.fit(rival)
+        yield objective.fit(rival, to_beat=fit.score)
     for part in _blobs(explanation):
+        form = Ellipsoid if isinstance(part.uptake, Ball) else Ball
+        reshaped = objective.fit(explanation.edited((part,), (_merged([part], form),)), 5)
+        yield reshaped
         stretched = fit
-        if isinstance(part.uptake, Ball):
-            stretched = objective.fit(explanation.edited((part,), (_merged([part], Ellipsoid),)))
-            part = stretched.explanation.parts[-1]
-            yield stretched
-        else:
-            yield objective.fit(explanation.edited((part,), (_merged([part], Ball),)))
+        if form is Ellipsoid:
+            if reshaped.cost > fit.cost - ELONGATION_GAIN:
+                continue
+            stretched, part = reshaped, reshaped.explanation.parts[-1]
         if len(explanation.parts) < MAX_PARTS:
             yield objective.fit(stretched.explanation.edited((part,), _halves(part)))
 
@@ -60,7 +63,7 @@ def _additions(fit: Fit, candidates: Candidates) -> Iterator[Explanation]:
     ):
         for uptake, amount in _most_promising(fit, uptakes, columns):
             if uptake not in present:
-                part = fit.objective.predictor.new_part(uptake, amount, explanation.parts)
+                part = Part.new(fit.observation, uptake, amount, explanation.parts)
                 yield explanation.edited(adding=(part,))
 
 
@@ -84,12 +87,12 @@ def _most_promising(
 
 def _organs(fit: Fit, candidates: Candidates) -> Iterator[Explanation]:
     """An organ in place of the blobs that lie in it, and a blob in place of an organ."""
-    explanation, predictor = fit.explanation, fit.objective.predictor
+    explanation = fit.explanation
     for organ in candidates.regions[1:]:
         held = tuple(part for part in _blobs(explanation) if _holds(organ, part))
         if held and all(part.uptake is not organ for part in explanation.parts):
             amount = sum(part.amount for part in held)
-            yield explanation.edited(held, (predictor.new_part(organ, amount, held),))
+            yield explanation.edited(held, (Part.new(fit.observation, organ, amount, held),))
     for part in explanation.parts:
         if isinstance(part.uptake, Region) and not part.uptake.is_glow:
             ball = replace(part, uptake=Ball.at(part.uptake.center_mm))
@@ -125,8 +128,7 @@ def _merged(parts: Sequence[Part], form: type[Ball] | type[Ellipsoid]) -> Part:
         parts[amounts.argmax()],
         uptake=Ball.at(center_mm) if form is Ball else Ellipsoid.like(center_mm, spread_mm2),
         log_amount=float(np.log(amounts.sum())),
-        slopes=np.tensordot(shares, [part.slopes for part in parts], 1),
-        ratio=shares @ [part.ratio for part in parts],
+        correction=blended([part.correction for part in parts], shares),
     )
 
 

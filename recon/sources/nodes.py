@@ -21,7 +21,7 @@ def solve_on_nodes(
     """Hand the solver the diffusion matrix, a laser's rows at a time, weighted by `sd`."""
     weights = (sd.min() / sd).astype(np.float32)
     batches = (
-        Batch(forward.columns(slice(None), rows) * weights[rows, None], (data * weights)[rows])
+        Batch(forward.columns(rows=rows) * weights[rows, None], (data * weights)[rows])
         for rows in forward.batches()
     )
     return solver(batches, start)
@@ -58,14 +58,15 @@ def node_amounts(fit: Fit, solver: Solver) -> tuple[Floats, Floats]:
 
     A sparse solver would break an extended uptake into dots, so it maps only the compact ones.
     """
-    forward, explanation = fit.objective.predictor.forward, fit.explanation
+    forward, explanation = fit.observation.forward, fit.explanation
     compact, mean, variance = np.zeros((3, len(forward.mesh.nodes_mm)))
     for part, first in zip(explanation.parts, explanation.offsets, strict=True):
         if not part.uptake.is_glow:
             loads = part.amount * part.uptake.loads(forward.body)
             own = slice(first, first + loads.shape[1])
             variance += np.einsum("ni,ij,nj->n", loads, fit.covariance[own, own], loads)
-            (compact if isinstance(part.uptake, Ball) else mean)[:] += loads[:, 0]
+            is_compact = isinstance(part.uptake, Ball) and part.uptake.is_compact
+            (compact if is_compact else mean)[:] += loads[:, 0]
     if compact.any():
         data = forward.diffuse(compact[:, None])[:, 0] + fit.objective.data - fit.predicted
         sd = np.sqrt(fit.objective.noise.row_variance)

@@ -22,6 +22,7 @@ MODEL_ERRORS = np.geomspace(0.008, 0.3, 24)
 NOISE_SHARES = 0.6 ** np.arange(8)
 LEAST_ROW_ERROR = 0.005
 OUTLIER_SD = 5.0
+SCORING_STEPS = 3
 
 
 class Level(NamedTuple):
@@ -122,7 +123,7 @@ class NoiseEstimator:
         residual, modelled = data - predicted, predicted + 1e-9 * expected.max()
         first_guess = least + np.mean(residual**2 / expected) * expected
         noise = Noise(modelled, first_guess, 0 * brightness, self._members, self._shapes)
-        for _ in range(5):
+        for _ in range(SCORING_STEPS):
             sizes, outlying = _regress(noise, residual, row_terms, patch_terms, least)
             row_variance, shared_variance = least + row_terms @ sizes[:3], patch_terms @ sizes[3:]
             noise = replace(noise, row_variance=row_variance, shared_variance=shared_variance)

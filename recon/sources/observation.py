@@ -1,58 +1,49 @@
-"""The pooled data that the fit works on."""
-
-from dataclasses import dataclass
+"""The pooled data that the fit works on, with the models that predict them."""
 
 import numpy as np
 
 from recon.arrays import Floats
 from recon.forward.model import ForwardModel
+from recon.forward.photons import PhotonModel
 
 UNKNOWN_COUPLING = 0.3  # RMS logarithm of the laser's measured flux over its modelled flux
 
 
-@dataclass(frozen=True, eq=False)
 class Observation:
-    """Values times `flux_per_value` are pooled flux. They peak near one, so units can't matter.
+    """`values` times `flux_per_value` are pooled flux. They peak at one, so units can't matter.
 
-    `slopes` is the derivative of the logarithm of `flux_per_value` by the optics' adjustment.
+    To normalise is to divide by the laser's measured flux over its modelled flux. That cancels
+    unknown coupling but brings in the noise of both, so by default it is done only where the two
+    disagree. `slopes` is then how the optics move the logarithm of the divisor.
     """
 
-    values: Floats
-    variance: Floats
-    flux_per_value: Floats
-    amount_per_value: float
-    slopes: Floats
-    normalised: bool
+    def __init__(self, forward: ForwardModel, normalise: bool | None) -> None:
+        self.forward, self.photons = forward, PhotonModel(forward)
+        measurement, pool = forward.measurement, forward.patches.pool
+        flux = pool @ measurement.flux_nw_per_mm2
+        self.slopes = np.zeros((len(flux), len(forward.adjustment)))
+        coupling, self.normalised = np.ones_like(flux), False
+        if forward.laser and measurement.laser_flux_nw_per_mm2 is not None:
+            modelled, laser_slopes = self.photons.laser_rows(forward.laser)
+            found = _without_gaps(pool @ measurement.laser_flux_nw_per_mm2 / modelled)
+            disagree = bool(np.sqrt(np.mean(np.log(found) ** 2)) > UNKNOWN_COUPLING)
+            self.normalised = disagree if normalise is None else normalise
+            if self.normalised:
+                coupling, self.slopes = found, -laser_slopes
+
+        self.amount_per_value = float(np.abs(flux / coupling).max()) or 1.0
+        self.flux_per_value = coupling * self.amount_per_value
+        sd = measurement.sd_nw_per_mm2
+        variance = 0 * flux if sd is None else pool**2 @ sd**2 / self.flux_per_value**2
+        # Rounding drops the last bits, in which the same data in another unit would differ.
+        self.values = (flux / self.flux_per_value).astype(np.float32).astype(float)
+        self.variance = variance.astype(np.float32).astype(float)
+
+        lasers = forward.excitation.shape[1] if forward.laser else 0
+        self.under_laser = forward.patches.laser[:, None] == np.arange(lasers)
 
 
-def observe(forward: ForwardModel, normalise: bool | None) -> Observation:
-    """With `normalise`, divide by the laser's measured flux over its modelled flux.
-
-    That cancels unknown coupling, but brings in the noise of both. So by default it is done only
-    where the two disagree.
-    """
-    measurement, pool = forward.measurement, forward.patches.pool
-    coupling, slopes = np.ones(pool.shape[0]), np.zeros((pool.shape[0], len(forward.adjustment)))
-    laser_flux = measurement.laser_flux_nw_per_mm2
-    if laser_flux is None or normalise is False:
-        normalise = False
-    else:
-        modelled, laser_slopes = forward.laser_flux()
-        found = _coupling(pool @ laser_flux / modelled)
-        normalise = normalise or bool(np.sqrt(np.mean(np.log(found) ** 2)) > UNKNOWN_COUPLING)
-        if normalise:
-            coupling, slopes = found, -laser_slopes
-
-    flux = pool @ measurement.flux_nw_per_mm2
-    peak = float(np.abs(flux / coupling).max())
-    sd = measurement.sd_nw_per_mm2
-    variance = np.zeros_like(flux) if sd is None else pool**2 @ (sd / peak) ** 2 / coupling**2
-    # Rounding drops the last bits, in which the same data in another unit would differ.
-    values, variance = np.float32([flux / coupling / peak, variance]).astype(float)
-    return Observation(values, variance, coupling * peak, peak, slopes, normalise)
-
-
-def _coupling(ratio: Floats) -> Floats:
-    """Where noise has left no laser light to divide by, the typical ratio stands in."""
-    lit = ratio > 0
-    return np.where(lit, ratio, np.median(ratio[lit]) if lit.any() else 1.0)
+def _without_gaps(coupling: Floats) -> Floats:
+    """Where noise has left no laser light to divide by, the typical coupling stands in."""
+    lit = coupling > 0
+    return np.where(lit, coupling, np.median(coupling[lit]) if lit.any() else 1.0)

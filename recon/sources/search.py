@@ -7,20 +7,20 @@ from itertools import count
 import numpy as np
 
 from recon.arrays import Floats
-from recon.forward.model import ForwardModel
 from recon.solvers.problem import Solver
-from recon.sources.explanation import Explanation, Part, Predictor
+from recon.sources.correction import measured
+from recon.sources.explanation import Explanation, Part
 from recon.sources.fit import AS_GIVEN, OPTICS_BELIEFS, Fit, Objective
 from recon.sources.moves import Candidates, rivals
 from recon.sources.nodes import solver_guesses
 from recon.sources.noise import NoiseEstimator
-from recon.sources.observation import Observation, observe
+from recon.sources.observation import Observation
 from recon.sources.uptake import Ball
 
-SEARCH_PHOTONS = 60_000, 250_000
-FINAL_PHOTONS = 1_000_000
+SEARCH_PHOTONS = 50_000, 160_000
+FINAL_PHOTONS = 600_000
 MAX_MOVES = 8
-MAX_SETTLINGS, SETTLED_MM = 3, 0.15
+MAX_SETTLINGS, SETTLED_MM = 3, 0.25
 LEAST_GAIN = 3.0
 STALE_OPTICS = 0.35  # a logarithm: further than this, slopes no longer carry the diffusion
 
@@ -28,10 +28,10 @@ log = logging.getLogger(__name__)
 
 
 class Search:
-    def __init__(self, forward: ForwardModel, observation: Observation) -> None:
-        self._predictor = Predictor(forward, observation)
-        self._candidates = Candidates(forward)
-        self._noise = NoiseEstimator(forward.patches)
+    def __init__(self, observation: Observation) -> None:
+        self._observation = observation
+        self._candidates = Candidates(observation.forward)
+        self._noise = NoiseEstimator(observation.forward.patches)
         self._seeds = count()
         self._belief = AS_GIVEN
 
@@ -41,7 +41,7 @@ class Search:
             for _ in range(MAX_MOVES):
                 fit = self._settled(fit.explanation, photons)
                 best = min(rivals(fit, self._candidates), key=_score, default=fit)
-                log.debug("%s against %s", fit, best)
+                log.debug("best rival: %s", best)
                 if best.score > fit.score - LEAST_GAIN:
                     break
                 fit = best
@@ -53,12 +53,12 @@ class Search:
 
     def _first_fit(self, solver: Solver) -> Fit:
         """The best of the solver's sources, the tissue's glow, and both, by diffusion alone."""
-        predictor, data = self._predictor, self._predictor.observation.values
-        forward, glow_column = predictor.forward, self._candidates.region_columns[:, 0]
+        observation, data = self._observation, self._observation.values
+        forward, glow_column = observation.forward, self._candidates.region_columns[:, 0]
         dimmest = max(np.quantile(forward.patches.neighbours @ (data / glow_column), 0.05), 1e-9)
-        glow = (predictor.new_part(self._candidates.regions[0], dimmest),)
+        glow = (Part.new(observation, self._candidates.regions[0], dimmest),)
         guesses = solver_guesses(forward, solver, data - dimmest * glow_column)
-        balls = tuple(predictor.new_part(Ball.at(center), amount) for center, amount in guesses)
+        balls = tuple(Part.new(observation, Ball.at(center), amount) for center, amount in guesses)
         fits = []
         for parts in (balls, glow + balls, glow):
             explanation = Explanation(parts, forward.adjustment)
@@ -76,31 +76,40 @@ class Search:
         explanation = replace(explanation, parts=tuple(parts))
         explanation = self._objective(explanation).fit(explanation, iterations=4).explanation
         objective = self._objective(explanation)
-        fits = (replace(objective, optics_belief=each).fit(explanation) for each in OPTICS_BELIEFS)
-        best = min(fits, key=_score)
+        best = objective.fit(explanation)
+        for belief in OPTICS_BELIEFS:
+            if belief != objective.optics_belief:
+                other = replace(objective, optics_belief=belief).fit(
+                    explanation, to_beat=best.score
+                )
+                best = min(best, other, key=_score)
         self._belief = best.objective.optics_belief
+        log.debug("%d photons: %s", photons, best)
         return best
 
     def _corrected(self, part: Part, adjustment: Floats, photons: int) -> Part:
-        part = replace(part, uptake=part.uptake.relaxed())
-        return self._predictor.corrected(part, adjustment, photons, next(self._seeds))
+        uptake = part.uptake
+        if isinstance(uptake, Ball):
+            uptake = uptake.relaxed(self._observation.forward.body)
+        correction = measured(self._observation, uptake, adjustment, photons, next(self._seeds))
+        return replace(part, uptake=uptake, correction=correction)
 
     def _objective(self, explanation: Explanation) -> Objective:
-        predictor, observation = self._predictor, self._predictor.observation
-        data = observation.values - predictor.remainder(explanation)
-        predicted, _ = predictor.linearised(explanation)
+        observation = self._observation
+        data = observation.values - explanation.remainder(observation)
+        predicted, _ = explanation.linearised(observation)
         noise = self._noise.estimate(data, predicted, observation.variance)
-        return Objective(predictor, data, noise, self._belief)
+        return Objective(observation, data, noise, self._belief)
 
     def _with_fresh_diffusion(self, explanation: Explanation) -> Explanation:
-        forward, before = self._predictor.forward, self._predictor.observation
+        forward, before = self._observation.forward, self._observation
         drift = forward.body.log_factors(explanation.adjustment - forward.adjustment)
         if np.abs(drift.mean(axis=1)).max() < STALE_OPTICS:
             return explanation
-        forward = forward.readjusted(explanation.adjustment)
-        observation = observe(forward, before.normalised)
-        self._predictor = Predictor(forward, observation)
-        shift = float(np.log(before.amount_per_value / observation.amount_per_value))
+        self._observation = Observation(
+            forward.readjusted(explanation.adjustment), before.normalised
+        )
+        shift = float(np.log(before.amount_per_value / self._observation.amount_per_value))
         parts = (replace(part, log_amount=part.log_amount + shift) for part in explanation.parts)
         return replace(explanation, parts=tuple(parts))
 
@@ -111,5 +120,5 @@ def _score(fit: Fit) -> float:
 
 def _drift_mm(explanation: Explanation) -> float:
     """How far any part has moved since its last Monte Carlo."""
-    moves_mm = [part.uptake.center_mm - part.corrected_at_mm for part in explanation.parts]
+    moves_mm = [part.uptake.center_mm - part.correction.center_mm for part in explanation.parts]
     return max((float(np.linalg.norm(move_mm)) for move_mm in moves_mm), default=0.0)

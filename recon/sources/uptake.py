@@ -1,19 +1,21 @@
 """The forms that a probe's uptake may take. Each is a cloud of points of equal share."""
 
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import ClassVar, Self
 
 import numpy as np
 from scipy import ndimage
 
 from recon.arrays import Floats
-from recon.forward.light_model import MeshedBody
+from recon.forward.meshed_body import MeshedBody
 
 POINTS_PER_NODE, LEAST_POINTS = 8, 64
 TRANSPORT_POINTS = 8000
-DIFFERENCE_STEP = 0.1
+DIFFERENCE_STEP = 0.02
+SOFT_SKIN_MM = 0.5
 CENTER_SD_MM = 8.0
+COMPACT_RADIUS_MM = 3.0
 LEAST_ORGAN_MM3 = 20.0
 MAX_LOBES = 2
 
@@ -49,9 +51,6 @@ class Blob:
     def moved(self, step: Floats) -> Self:
         return replace(self, parameters=self.parameters + step)
 
-    def relaxed(self) -> Self:
-        return self
-
     def cloud_mm(self, body: MeshedBody) -> Floats:
         """The points that lie inside the body."""
         points_mm = self._points_mm(self.parameters, TRANSPORT_POINTS)
@@ -60,23 +59,24 @@ class Blob:
 
     def loads(self, body: MeshedBody) -> Floats:
         """A column for a unit amount, then one for its derivative by each parameter."""
-        steps = DIFFERENCE_STEP * np.eye(len(self.parameters))
-        variants = self.parameters + np.vstack([0 * steps[0], steps, -steps])
-        count = self._fit_points(body)
-        points_mm = np.vstack([self._points_mm(variant, count) for variant in variants])
-        tetrahedra, weights = body.mesh.locate(points_mm, tolerance=2)
-        weights *= np.clip(0.5 - body.anatomy.skin.at(points_mm) / 0.5, 1e-6, 1)[:, None]
-
-        nodes, places = np.unique(body.mesh.tetrahedra[tetrahedra], return_inverse=True)
-        keys = places.ravel() * len(variants) + np.arange(weights.size) // (4 * count)
-        shares = np.bincount(keys, weights.ravel(), len(nodes) * len(variants))
-        shares = shares.reshape(len(nodes), -1)
-        here, ahead, behind = np.split(
-            shares / (shares.sum(axis=0) + 1e-30), [1, 1 + len(steps)], 1
+        mesh, count = body.mesh, self._fit_points(body)
+        steps = DIFFERENCE_STEP * np.eye(len(self.parameters) + 1)[:, 1:]
+        points_mm = np.array([self._points_mm(self.parameters + step, count) for step in steps])
+        tetrahedra, weights = mesh.locate(points_mm[0], tolerance=2)
+        moves_mm = (points_mm - points_mm[0]).transpose(1, 2, 0)
+        inside = np.clip(0.5 - body.anatomy.skin.at(points_mm).T / SOFT_SKIN_MM, 1e-6, 1)
+        shares = (weights[:, :, None] + mesh.gradients_per_mm[tetrahedra] @ moves_mm) * inside[
+            :, None
+        ]
+        shares = shares.reshape(4 * count, -1) * np.repeat(tetrahedra >= 0, 4)[:, None]
+        shares /= shares.sum(axis=0) + 1e-30
+        shares[:, 1:] = (shares[:, 1:] - shares[:, :1]) / DIFFERENCE_STEP
+        return np.column_stack(
+            [
+                np.bincount(mesh.tetrahedra[tetrahedra].ravel(), each, len(mesh.nodes_mm))
+                for each in shares.T
+            ]
         )
-        loads = np.zeros((len(body.mesh.nodes_mm), 1 + len(steps)), np.float32)
-        loads[nodes] = np.hstack([here, (ahead - behind) / (2 * DIFFERENCE_STEP)])
-        return loads
 
     def _fit_points(self, body: MeshedBody) -> int:
         """More points for a blob that covers more nodes, or its derivatives would be rough."""
@@ -93,17 +93,22 @@ class Ball(Blob):
     name = "compact"
     size_prior_mean, size_prior_sd = np.log([1.2]), np.array([0.7])
 
+    @property
+    def is_compact(self) -> bool:
+        return bool(np.exp(self.parameters[3]) < COMPACT_RADIUS_MM)
+
     @classmethod
     def at(cls, center_mm: Floats) -> Self:
         return cls(np.append(center_mm, cls.size_prior_mean))
 
-    def relaxed(self) -> Self:
-        """Halfway back to the usual size.
+    def relaxed(self, body: MeshedBody) -> Self:
+        """Halfway back to the usual size, about the centre of the part that is in the body.
 
         A size is barely in the data, and a mesh makes it seem better known than it is. Pulled
         back before each correction, only a size that the data ask for again and again stays.
         """
-        return self.moved(np.append(np.zeros(3), (self.size_prior_mean - self.parameters[3]) / 2))
+        size = (self.size_prior_mean + self.parameters[3]) / 2
+        return replace(self, parameters=np.append(self.cloud_mm(body).mean(axis=0), size))
 
     @staticmethod
     def stretch_of(size: Floats) -> Floats:
@@ -140,7 +145,7 @@ class Region:
     is_glow: bool = False
     parameters: Floats = field(default_factory=lambda: np.zeros(0))
 
-    @property
+    @cached_property
     def center_mm(self) -> Floats:
         return self.points_mm.mean(axis=0)
 
@@ -148,9 +153,6 @@ class Region:
         return self.parameters, self.parameters
 
     def moved(self, step: Floats) -> Self:
-        return self
-
-    def relaxed(self) -> Self:
         return self
 
     def cloud_mm(self, body: MeshedBody) -> Floats:
