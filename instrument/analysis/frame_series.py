@@ -24,7 +24,7 @@ class FrameSeries:
         if not self.paths:
             raise InputError(f"no file in {folder} matches {pattern!r}.")
         self.exposures_s: list[float | None] = []
-        self.dtype = np.dtype("<u2")
+        self.dtype: np.dtype[Any] = np.dtype("<u2")
         self.peak = 0.0
         for path in self.paths:
             frames, exposure_s = self._read(path)

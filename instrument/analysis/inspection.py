@@ -10,6 +10,7 @@ from instrument.analysis.kinds import kind_of
 from recon.arrays import Floats
 from recon.errors import InputError
 from recon.formats.labels import count_labels, read_voxels, why_not_labels
+from recon.formats.text import read_text
 from recon.measurement import LaserSpots
 
 Facts = dict[str, Any]
@@ -175,12 +176,16 @@ def _fibres(path: Path) -> Facts:
 def _model(path: Path) -> Facts:
     from recon.anatomy.model import read_model
 
+    if "tissue" not in read_text(path).lower():
+        raise InputError(
+            f"{path}: is no model file. To check a protocol or a bench, use --dry-run."
+        )
     anatomy = read_model(path)
     labels = anatomy.labels
     counts = count_labels(labels.values)
     tissues = {
         tissue.name: {
-            "volume_mm3": counts.get(label, 0) * labels.voxel_mm**3,
+            "volume_mm3": float(counts.get(label, 0) * labels.voxel_mm**3),
             "mua_per_mm": tissue.emission.mua_per_mm,
             "musp_per_mm": tissue.emission.musp_per_mm,
         }
@@ -195,7 +200,9 @@ def _result(path: Path) -> Facts:
     from instrument.results.summary import facts
 
     outcome = read_result(path)
-    return {"kind": "result", "subject": outcome.subject} | facts(outcome, path.parent)
+    found = facts(outcome, path.parent)
+    del found["folder"], found["report"]
+    return {"kind": "result", "subject": outcome.subject} | found
 
 
 def _scan(path: Path) -> Facts:
@@ -209,6 +216,7 @@ def _scan(path: Path) -> Facts:
             "bench": scan.header.bench.name,
             "finished": scan.finished,
             "dose_mgy": scan.dose_mgy,
+            "frames": len(scan.panel) + len(scan.camera),
             "panel_frames": len(scan.panel),
             "camera_frames": len(scan.camera),
             "attachments": list(scan.attachments),

@@ -16,7 +16,7 @@ from recon.formats.matrices import read_system
 from recon.formats.meshes import read_mesh
 from recon.formats.vtu import write_vtu
 from recon.solvers.registry import solve_matrix
-from recon.sources.clusters import centroid_mm, clusters
+from recon.sources.nodes import clusters
 
 DEFAULT_METHOD = "vb-lsm"
 LISTED_COLUMNS = 10
@@ -61,15 +61,14 @@ class Solution:
 
     def _sources(self, mesh: Mesh) -> list[dict[str, Any]]:
         """Clusters of nodes. A bare matrix says nothing of its own error, so there are no bars."""
-        amounts = self.mean * mesh.node_volumes_mm3
         return [
             {
-                "center_mm": centroid_mm(mesh, amounts, nodes).tolist(),
+                "center_mm": center_mm.tolist(),
                 "center_sd_mm": None,
-                "amount": float(amounts[nodes].sum()),
+                "amount": amount,
                 "volume_mm3": None,
             }
-            for nodes in clusters(mesh, amounts)
+            for center_mm, amount in clusters(mesh, self.mean * mesh.node_volumes_mm3)
         ]
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from instrument.analysis.tables import find_fibre_study, options, reconstruct_table
 from instrument.results.outcome import Outcome
+from recon.errors import InputError
 
 
 def reconstruct_stored(
@@ -17,7 +18,10 @@ def reconstruct_stored(
     if study := find_fibre_study(path):
         return reconstruct_table(*study, method, concentration)
     from instrument.pipeline.run import reconstruct_scan
+    from instrument.scanfile.layout import SCAN_NAME
 
+    if not (path / SCAN_NAME).exists() and any(path.glob(f"*/{SCAN_NAME}")):
+        raise InputError(f"{path}: holds several scans. Name one of them, or use lumitomo batch.")
     outcome = reconstruct_scan(path, method, concentration, filter_name)
     asked = options(method, concentration, filter_name)
     return replace(outcome, provenance={**outcome.provenance, **asked})

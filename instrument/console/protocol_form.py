@@ -38,7 +38,8 @@ class Fields(QScrollArea):
     edited = pyqtSignal()
 
     def __init__(self, table: BaseModel) -> None:
-        super().__init__(widgetResizable=True)  # type: ignore[call-overload]
+        super().__init__()
+        self.setWidgetResizable(True)
         self._table = table
         self.editors: dict[str, Any] = {}
         form = QFormLayout(page := QWidget())
@@ -85,7 +86,7 @@ class Subjects(QTableWidget):
     def __init__(self) -> None:
         super().__init__(0, 2)
         self.setHorizontalHeaderLabels(["Subject", "Note"])
-        self.horizontalHeader().setSectionResizeMode(QHeaderView.Stretch)  # type: ignore[union-attr]
+        self.horizontalHeader().setSectionResizeMode(QHeaderView.Stretch)
         self.setFixedHeight(122)
         self.itemChanged.connect(self._keep_a_free_row)
 

@@ -70,10 +70,10 @@ class Turntable(Picture):
             process.kill()
             process.waitForFinished()
 
-    def mousePressEvent(self, event: QMouseEvent) -> None:  # type: ignore[override]  # noqa: N802
+    def mousePressEvent(self, event: QMouseEvent) -> None:  # noqa: N802
         self._drag_from = event.pos()
 
-    def mouseMoveEvent(self, event: QMouseEvent) -> None:  # type: ignore[override]  # noqa: N802
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:  # noqa: N802
         moved, self._drag_from = event.pos() - self._drag_from, event.pos()
         azimuth, elevation = self._angles_deg
         elevation = min(max(elevation + DEGREES_PER_PX * moved.y(), -85), 85)

@@ -27,9 +27,10 @@ class StatusBar(QWidget):
         self.stop = QPushButton("STOP  (Esc)")
         self.stop.setObjectName("stop")
         self.stop.pressed.connect(lambda: session.stop("the stop button was pressed"))
-        parts = column(name, self.states), self.clear, *self.lamps.values(), self.stop
         self.setFixedHeight(HEIGHT_PX)  # so that the stop button never moves
-        self.setLayout(row(*parts, stretch=0))
+        self.setLayout(
+            row(column(name, self.states), self.clear, *self.lamps.values(), self.stop, stretch=0)
+        )
 
     def refresh(self) -> None:
         rig = self._session.rig

@@ -43,7 +43,9 @@ def _probe(nodes_mm: Floats, concentration: Floats) -> list[float]:
 def _flux(outcome: Outcome) -> dict[str, list[float]]:
     """Each point's mean over the views, on one square-root scale."""
     points_mm = outcome.measurement.points_mm
-    keys = points_mm @ np.array([1, np.pi * 1e2, np.e * 1e4])  # far faster than comparing rows
+    keys = points_mm @ np.array(
+        [1, np.pi * 1e2, np.sqrt(2) * 1e4]
+    )  # far faster than comparing rows
     _, first, point = np.unique(keys, return_index=True, return_inverse=True)
     shown = np.random.default_rng(0).permutation(len(first))[:MAX_DOTS]
     rows = {

@@ -156,7 +156,7 @@ def _read_reconstruction(file: h5py.File, about: dict[str, Any]) -> Reconstructi
         concentration_sd=mesh["concentration_sd"],
         predicted_flux_nw_per_mm2=file["measurement/predicted_flux_nw_per_mm2"][()],
         warnings=tuple(about["warnings"]),
-        **{name: file.attrs[name] for name in _SCALARS},
+        **{name: np.asarray(file.attrs[name]).item() for name in _SCALARS},
     )
 
 

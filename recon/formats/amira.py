@@ -72,7 +72,8 @@ def read_grid(path: Path) -> MeshFile:
         if "Tetrahedra.Nodes" not in fields:
             raise InputError(f"{path}: holds no tetrahedral grid.")
         corners = fields["Tetrahedra.Nodes"] - 1
-        regions = fields.get("TetrahedronData.Materials", np.ones(len(corners), int))
+        materials = (values for name, values in fields.items() if name.endswith(".Materials"))
+        regions = next(materials, np.ones(len(corners), int))
         return MeshFile.of(path, fields["Nodes.Coordinates"], [Cells(corners, regions.ravel())])
 
 

@@ -22,14 +22,20 @@ CORNERS = {
     "hex": [0, 1, 3, 2, 4, 5, 7, 6],
 }
 FIRST_VERSION_WITHOUT_PARAMETERS = 4
+FIRST_VERSION_COUNTING_FROM_0 = 8
 _OBJECT = re.compile(r"^[ \t]*0 0 1\s+\d+ ([A-Z]\w+)[ \t]*$", re.MULTILINE)
+# Version 8 may have a geometric model before its vertices. Only the comments show where it ends.
+_GEOMETRY = re.compile(
+    r"^(8 +# version\s+[123] +# sdim\s).*?(?=^\d+ +# number of mesh vertices)",
+    re.MULTILINE | re.DOTALL,
+)
 
 
 def read_mphtxt(path: Path) -> MeshFile:
     """All the file's mesh objects as one."""
     with reading(path, "a COMSOL mesh", MAX_MESH_BYTES):
         text = read_text(path, MAX_MESH_BYTES)
-        preamble, *objects = _OBJECT.split(re.sub(r"#.*", "", text))
+        preamble, *objects = _OBJECT.split(re.sub(r"#.*", "", _GEOMETRY.sub(r"\1", text)))
         promised = int(preamble.split()[2])
         if len(objects) // 2 < promised:
             raise ValueError(f"it ends within its {promised} objects")
@@ -55,7 +61,8 @@ def _read_object(lines: Iterator[str]) -> tuple[Floats, list[Cells]]:
     version, dimensions = _count(lines), _count(lines)
     if dimensions == 0:
         return np.empty((0, 3)), []
-    node_count, lowest_index = _count(lines), _count(lines)
+    node_count = _count(lines)
+    lowest_index = _count(lines) if version < FIRST_VERSION_COUNTING_FROM_0 else 0
     points = _array(lines, node_count, float)
     blocks = []
     for _ in range(_count(lines)):

@@ -23,13 +23,22 @@ class BadNumberError(ValueError):
 
 def parse_numbers(cells: list[str], allow_nan: bool) -> Floats:
     try:
-        values = np.array(cells, dtype=float)
+        values = np.array(_with_points(cells), dtype=float)
     except ValueError:
         values = _parse_as_typed(cells)
     finite = np.isfinite(values) | (allow_nan & np.isnan(values))
     if not finite.all():
         raise _not_a_number(cells, int(np.argmin(finite)))
     return values
+
+
+def _with_points(cells: list[str]) -> list[str]:
+    """The quick way through a table that has only decimal commas."""
+    if any("." in cell for cell in cells) or all(
+        WITH_POINT.fullmatch(_plain(c)) for c in cells if "," in c
+    ):
+        return cells
+    return [cell.replace(",", ".") for cell in cells]
 
 
 def _parse_as_typed(cells: list[str]) -> Floats:

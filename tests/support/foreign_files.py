@@ -22,9 +22,13 @@ def rows_of(values):
 
 def mphtxt(nodes, cells, regions, shape="tet", version=4, lowest=0):
     old = "4 # number of parameter values per element\n0 # number of parameters\n" * (version < 4)
+    size = f"{len(nodes)} # number of mesh vertices\n{lowest}\n"
+    if version == 8:
+        model = "1\n4 # Number of geometric entities per dimension\n0\n0\n1\n2\n0 # Voids\n1\n0 1\n"
+        size, lowest = f"\n{model}# Mesh data\n\n{len(nodes)} # number of mesh vertices\n", 0
     return (
         "# Major & minor version\n0 1\n1 # number of tags\n5 mesh1\n1 # number of types\n3 obj\n\n"
-        f"0 0 1\n4 Mesh # class\n{version} # version\n3 # sdim\n{len(nodes)}\n{lowest}\n"
+        f"0 0 1\n4 Mesh # class\n{version} # version\n3 # sdim\n{size}"
         f"{rows_of(nodes)}\n1 # number of element types\n{len(shape)} {shape} # type name\n"
         f"{len(cells[0])}\n{len(cells)}\n{rows_of(np.add(cells, lowest))}{old}"
         f"{len(regions)}\n{rows_of(regions)}" + "0 # number of up/down pairs\n" * (version < 4)

@@ -1,10 +1,16 @@
 """Files that other programs wrote, against the values of an independent reader."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import tifffile
 from command_line import lumitomo
 from pytest import approx
+
+from recon.anatomy.model import CYLINDER_MODEL
+
+DATA = Path(__file__).parents[2] / "data"
 
 
 def mesh(nodes, tetrahedra, volume, **more):
@@ -74,3 +80,16 @@ def test_a_file_that_is_not_what_its_name_says_is_bad_input(tmp_path, ending):
     run = lumitomo("inspect", path, "--json")
     assert (run.status, run.out) == (2, "")
     assert path.name in run.err
+
+
+@pytest.mark.parametrize(
+    ("path", "line"),
+    [
+        (DATA / "format-1/result.h5", "method: vb-lsm"),
+        (DATA / "format-1/taken/scan.nxs", "panel_frames: 16"),
+        (DATA / "xlct-paper-single.csv", "rows: 2016"),
+        (CYLINDER_MODEL, "    mua_per_mm: 0.192"),
+    ],
+)
+def test_our_own_files_are_told_in_words(path, line):
+    assert line in lumitomo("inspect", path).out.splitlines()

@@ -28,7 +28,9 @@ def area(mesh):
 
 
 @quick
-@given(cells=sizes, version=st.sampled_from([2, 4]), lowest=st.integers(0, 1), crlf=st.booleans())
+@given(
+    cells=sizes, version=st.sampled_from([2, 4, 8]), lowest=st.integers(0, 1), crlf=st.booleans()
+)
 def test_comsol_meshes_are_read_back(tmp_path, cells, version, lowest, crlf):
     mesh, path = box_mesh(cells), tmp_path / "a.mphtxt"
     text = mphtxt(mesh.nodes_mm, mesh.tetrahedra, mesh.regions, version=version, lowest=lowest)

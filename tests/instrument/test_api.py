@@ -1,0 +1,17 @@
+import pytest
+from benches import changed
+
+from instrument import api
+from instrument.bench.files import load_bench
+
+
+def test_a_real_source_needs_the_scripts_word(tmp_path):
+    bench = changed(load_bench(), xray={"emulated": False, "port": "loop://"})
+    with pytest.raises(api.InputError, match="yes=True"):
+        api.scan(api.load_protocol("ct"), tmp_path / "scan", bench)
+    assert not (tmp_path / "scan").exists()
+
+
+def test_a_dry_run_refuses_what_the_bench_cannot_do():
+    with pytest.raises(api.InputError, match="10 to 50 kV"):
+        api.dry_run(api.Protocol(sequence=[api.Ct(kv=90)]))
