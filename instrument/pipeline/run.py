@@ -86,7 +86,7 @@ class Analysis:
             (*self._calibrations.checks.values(), *(each for group in checks for each in group)),
             subject.id,
             subject.note,
-            scan.dose_mgy,
+            scan.dose_mgy or None,
             _provenance(scan, frames),
         )
 

@@ -1,13 +1,13 @@
 """A subject on the stage, with probe in it that answers to both X-rays and the laser."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 
 import numpy as np
 
-from instrument.twin import emitters, truth
-from instrument.twin.emitters import Emitter, Sphere
+from instrument.twin import truth
+from instrument.twin.emitters import Excitation, Glow, Probe, Sphere, draw_seed
 from instrument.twin.holder import Held, hold
 from instrument.twin.phantoms import Phantom
 from instrument.twin.projector import Projector
@@ -17,14 +17,16 @@ from recon.anatomy.body import Anatomy
 from recon.arrays import Floats, as_vector
 from recon.light.fresnel import radiance_per_flux, reflectance
 from recon.light.transport import Medium, shine
+from recon.threads import in_parallel, spans
 from recon.xray.geometry import Pose
 from recon.xray.rays import first_hit, integrate
 
 PHOSPHOR_NW_PER_MM3 = 1.0  # under the unattenuated beam at 50 kV and 1 mA
 DYE_YIELD_PER_MM = 1e-4
-LASER_PHOTONS = 70_000
+LASER_PHOTONS = 120_000
 FLUENCE_VOXEL_MM, LASER_VOXEL_MM = 0.8, 2.5
 ON_SKIN_MM = 0.1
+RAYS_PER_TASK = 2**14
 
 
 class Animal(Mounted):
@@ -74,13 +76,16 @@ class Animal(Mounted):
 
     def _meet_skin(self, start_mm: Floats, rays: Floats) -> tuple[Floats, Floats]:
         """The rays that reach the skin and not the holder, and where."""
-        distance_mm = first_hit(self._held.solids, start_mm, rays)
+        solids, parts = self._held.solids, spans(len(rays), RAYS_PER_TASK)
+        distance_mm = np.hstack(
+            in_parallel(lambda part: first_hit(solids, start_mm, rays[part]), parts)
+        )
         (hit,) = np.nonzero(np.isfinite(distance_mm))
         points_mm = start_mm + distance_mm[hit, None] * rays[hit]
         on_skin = self._body.skin.at(points_mm) < ON_SKIN_MM
         return hit[on_skin], points_mm[on_skin]
 
-    def _under_beam(self, pose: Pose, kv: float) -> Callable[[Floats], Floats]:
+    def _under_beam(self, pose: Pose, kv: float) -> Excitation:
         source_mm, held = pose.to_body(truth.BEAM.source_mm), self._held
 
         def nw_per_mm3(points_mm: Floats) -> Floats:
@@ -100,7 +105,7 @@ class Animal(Mounted):
         if not len(entry_mm):
             return {}
         inward, entered = _refracted(beam, self._body.normals(entry_mm)[0], self._body)
-        seed = int(self._rng.integers(2**24))
+        seed = draw_seed(self._rng)
         exits, fluence = shine(
             self._laser_medium, entry_mm, inward, LASER_PHOTONS, seed, FLUENCE_VOXEL_MM
         )
@@ -117,29 +122,29 @@ class Animal(Mounted):
         return Projector(self._held)
 
     @cached_property
-    def _phosphor(self) -> list[Emitter]:
+    def _phosphor(self) -> list[Probe | Glow]:
         return self._emitters(self._body, glow_cell_mm=2.0)
 
     @cached_property
-    def _dye(self) -> list[Emitter]:
+    def _dye(self) -> list[Probe | Glow]:
         return self._emitters(self._body_for_dye, glow_cell_mm=FLUENCE_VOXEL_MM)
 
     @cached_property
     def _laser_medium(self) -> Medium:
-        return Medium.of(self._body_for_dye, "excitation")
+        return Medium.of(self._body_for_dye, "excitation", fast=True)
 
     @cached_property
     def _laser_light(self) -> SkinLight:
-        return SkinLight(self._body_for_dye, LASER_VOXEL_MM)
+        return SkinLight(self._body_for_dye, LASER_VOXEL_MM, narrowing=False)
 
-    def _emitters(self, body: Anatomy, glow_cell_mm: float) -> list[Emitter]:
+    def _emitters(self, body: Anatomy, glow_cell_mm: float) -> list[Probe | Glow]:
         medium = Medium.of(body, "emission")
-        probes = [emitters.probe(medium, sphere, self._rng) for sphere in self._spheres]
-        return [*probes, emitters.glow(medium, glow_cell_mm, self._rng)]
+        probes = [Probe(medium, sphere, self._rng) for sphere in self._spheres]
+        return [*probes, Glow(Medium.of(body, "emission", fast=True), glow_cell_mm, self._rng)]
 
 
-def _total(parts: list[Emitter], nw_per_mm3: Callable[[Floats], Floats], seen: Seen) -> Floats:
-    return np.sum([part.apparent_flux(nw_per_mm3, seen) for part in parts], axis=0)
+def _total(parts: list[Probe | Glow], nw_per_mm3: Excitation, seen: Seen) -> Floats:
+    return np.sum(in_parallel(lambda part: part.apparent_flux(nw_per_mm3, seen), parts), axis=0)
 
 
 def _refracted(beam: Floats, normal: Floats, body: Anatomy) -> tuple[Floats, float]:

@@ -10,10 +10,12 @@ from recon.anatomy.body import Anatomy
 from recon.arrays import Floats, Vector, unit
 from recon.light.transport import Medium, trace
 
-PROBE_STARTS, PROBE_PHOTONS = 500, 700_000
-GLOW_STARTS, GLOW_PHOTONS = 50_000, 400_000
+PROBE_STARTS, PROBE_PHOTONS = 500, 600_000
+GLOW_STARTS, GLOW_PHOTONS, SPOT_PHOTONS = 50_000, 400_000, 40_000
 GLOW_SHARE = 1 / 2000  # of a probe's concentration
 GLOW_VOXEL_MM = 2.0
+
+Excitation = Callable[[Floats], Floats]  # the nW/mm³ that pure probe would send out at each point
 
 
 @dataclass(frozen=True)
@@ -26,49 +28,52 @@ class Sphere:
         return 4 / 3 * np.pi * self.radius_mm**3
 
 
-class Emitter:
-    """Photons are traced once. Each view weighs them by the excitation where they began.
+class Probe:
+    """Photons are traced once. Each view weighs them by the excitation where they began."""
 
-    Starts within one cell share their excitation. `volume_mm3` is that of as much pure probe.
-    """
+    def __init__(self, medium: Medium, sphere: Sphere, rng: np.random.Generator) -> None:
+        pairs = PROBE_STARTS // 2
+        half = unit(rng.normal(size=(pairs, 3))) * np.cbrt(rng.random((pairs, 1)))
+        self._starts_mm = sphere.center_mm + sphere.radius_mm * np.vstack([half, -half])
+        self._exits = trace(medium, self._starts_mm, PROBE_PHOTONS, draw_seed(rng))
+        self._volume_mm3 = sphere.volume_mm3
+        (depth_mm,) = -medium.anatomy.skin.at(np.array([sphere.center_mm]))
+        self._light = SkinLight(medium.anatomy, float(np.clip(depth_mm / 5, 0.5, 1.0)))
 
-    def __init__(
-        self,
-        medium: Medium,
-        starts_mm: Floats,
-        volume_mm3: float,
-        photons: int,
-        light: SkinLight,
-        cell_mm: float,
-        seed: int,
-    ) -> None:
-        self._exits = trace(medium, starts_mm, photons, seed)
-        self._volume_mm3, self._light = volume_mm3, light
+    def apparent_flux(self, excitation: Excitation, seen: Seen) -> Floats:
+        power_nw = self._volume_mm3 * excitation(self._starts_mm)
+        return self._light.apparent_flux(self._exits, power_nw, seen)
+
+
+class Glow:
+    """Traced once like a probe, from starts that share their excitation within cells of `cell_mm`."""
+
+    def __init__(self, medium: Medium, cell_mm: float, rng: np.random.Generator) -> None:
+        self._medium, self._rng = medium, rng
+        self._starts_mm = starts_mm = _evenly_inside(medium.anatomy, rng)
+        self._exits = trace(medium, starts_mm, GLOW_PHOTONS, draw_seed(rng))
+        self._volume_mm3 = GLOW_SHARE * medium.anatomy.volume_mm3
+        self._light = SkinLight(medium.anatomy, GLOW_VOXEL_MM, narrowing=False)
         cells = np.floor(starts_mm / cell_mm) @ (1.0, 1e4, 1e8)
         _, self._cell, counts = np.unique(cells, return_inverse=True, return_counts=True)
         self._cells_mm = np.column_stack([np.bincount(self._cell, x) / counts for x in starts_mm.T])
 
-    def apparent_flux(self, nw_per_mm3: Callable[[Floats], Floats], seen: Seen) -> Floats:
-        """`nw_per_mm3` gives what pure probe would send out at each point."""
-        power_nw = self._volume_mm3 * nw_per_mm3(self._cells_mm)[self._cell]
-        return self._light.apparent_flux(self._exits, power_nw, seen)
+    def apparent_flux(self, excitation: Excitation, seen: Seen) -> Floats:
+        """Under a laser's spot a few starts would outshine all others, so those get more photons."""
+        power_nw = self._volume_mm3 * excitation(self._cells_mm)[self._cell]
+        most_nw = 0.5 * power_nw.mean() * GLOW_PHOTONS / SPOT_PHOTONS
+        flux = self._light.apparent_flux(self._exits, np.minimum(power_nw, most_nw), seen)
+        if (excess_nw := np.maximum(power_nw - most_nw, 0)).any():
+            starts_mm = self._rng.choice(
+                self._starts_mm, SPOT_PHOTONS, p=excess_nw / excess_nw.sum()
+            )
+            exits = trace(self._medium, starts_mm, SPOT_PHOTONS, draw_seed(self._rng))
+            flux += self._light.apparent_flux(exits, np.full(SPOT_PHOTONS, excess_nw.mean()), seen)
+        return flux
 
 
-def probe(medium: Medium, sphere: Sphere, rng: np.random.Generator) -> Emitter:
-    half = unit(rng.normal(size=(PROBE_STARTS // 2, 3))) * np.cbrt(
-        rng.random((PROBE_STARTS // 2, 1))
-    )
-    starts_mm = sphere.center_mm + sphere.radius_mm * np.vstack([half, -half])
-    depth_mm = -medium.anatomy.skin.at(np.array([sphere.center_mm]))[0]
-    light = SkinLight(medium.anatomy, float(np.clip(depth_mm / 6, 0.5, 1.0)))
-    return Emitter(medium, starts_mm, sphere.volume_mm3, PROBE_PHOTONS, light, 0.2, _seed(rng))
-
-
-def glow(medium: Medium, cell_mm: float, rng: np.random.Generator) -> Emitter:
-    anatomy = medium.anatomy
-    starts_mm, light = _evenly_inside(anatomy, rng), SkinLight(anatomy, GLOW_VOXEL_MM)
-    volume_mm3 = GLOW_SHARE * anatomy.volume_mm3
-    return Emitter(medium, starts_mm, volume_mm3, GLOW_PHOTONS, light, cell_mm, _seed(rng))
+def draw_seed(rng: np.random.Generator) -> int:
+    return int(rng.integers(2**24))
 
 
 def _evenly_inside(anatomy: Anatomy, rng: np.random.Generator) -> Floats:
@@ -78,7 +83,3 @@ def _evenly_inside(anatomy: Anatomy, rng: np.random.Generator) -> Floats:
     cells = np.indices(counts).reshape(3, -1).T
     points_mm = skin.origin_mm + cell_mm * (cells + rng.random(cells.shape))
     return points_mm[anatomy.contains(points_mm)]
-
-
-def _seed(rng: np.random.Generator) -> int:
-    return int(rng.integers(2**24))

@@ -11,9 +11,9 @@ from recon.arrays import Floats
 from recon.xray.geometry import Pose
 from recon.xray.resampling import Resampler
 
-SLAB_MM = 2.5  # over so short a stretch, a ray's climb is less than a voxel
-SCREEN_PITCH_MM = 0.15
-WATER_STEP_MM, MINERAL_STEP_MM = 0.25, 0.02
+SLAB_MM = 3.0  # over so short a stretch, a ray's climb is less than a voxel
+SCREEN_PITCH_MM = 0.2
+WATER_STEP_MM, MINERAL_STEP_MM = 0.5, 0.025
 
 _SCREEN_MM = np.arange(-21.5, 21.5, SCREEN_PITCH_MM)
 

@@ -24,16 +24,18 @@ class Seen:
 class SkinLight:
     """Photons and the skin's area are spread over one grid, and their ratio is the flux.
 
-    Coarser voxels trade sharpness for less of the simulation's own noise.
+    Coarser voxels, and leaving out the `narrowing` of the exit directions, trade detail for less
+    of the simulation's own noise.
     """
 
-    def __init__(self, anatomy: Anatomy, voxel_mm: float) -> None:
+    def __init__(self, anatomy: Anatomy, voxel_mm: float, narrowing: bool = True) -> None:
         skin = anatomy.skin
         self._shape = tuple(
             int(count * skin.voxel_mm / voxel_mm) + 2 for count in skin.values.shape
         )
         self._origin_mm, self._voxel_mm = skin.origin_mm, voxel_mm
-        self._moments = _sine_moments(anatomy.refractive_index)
+        mean, variance = _sine_moments(anatomy.refractive_index)
+        self._moments = mean, narrowing / variance
         self._area = self._spread(*_area_elements(anatomy))
 
     def apparent_flux(self, exits: Exits, power_nw: Floats, seen: Seen) -> Floats:
@@ -86,7 +88,7 @@ def _toward(
     power_nw: Floats,
     eye_mm: Floats,
     mean: float,
-    variance: float,
+    per_variance: float,
 ) -> Floats:
     """Each photon's power, times how much its direction says of the radiance toward the eye.
 
@@ -105,7 +107,7 @@ def _toward(
         eye_out, together = eye_out / np.sqrt(squared), together / np.sqrt(squared)
         if eye_out > -0.3:
             lean = (together - eye_out * photon_out) / (mean / 2)
-            narrowing = (1 - photon_out**2 - mean) * (1 - eye_out**2 - mean) / variance
+            narrowing = (1 - photon_out**2 - mean) * (1 - eye_out**2 - mean) * per_variance
             weights[photon] = weight[photon] * power_nw[start[photon]] * (1 + lean + narrowing)
     return weights
 

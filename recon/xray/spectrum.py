@@ -69,5 +69,6 @@ class Spectrum:
 
     def transmission(self, **paths_mm: Floats) -> Floats:
         """The share of the power that passes so many mm of each named material."""
-        depth = sum(np.multiply.outer(mm, mu_per_mm(name)) for name, mm in paths_mm.items())
-        return np.exp(-depth) @ self.power / self.total
+        lit = self.power > 1e-6 * self.total
+        depth = sum(np.multiply.outer(mm, mu_per_mm(name)[lit]) for name, mm in paths_mm.items())
+        return np.exp(-depth) @ self.power[lit] / self.power[lit].sum()
