@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from drivers.shots import Exposure
 
@@ -12,8 +12,23 @@ NotNegative = Annotated[float, Field(ge=0)]
 Pixels = Annotated[int, Field(ge=1, le=16384)]
 
 
+def _listed(value: object) -> object:
+    if value in ([], ()):
+        raise ValueError("give at least one")
+    return value if isinstance(value, list | tuple) else [value]
+
+
+ONE_OR_MORE = BeforeValidator(_listed)
+
+
 class Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        defer_build=True,
+    )
 
 
 class DeviceSettings(Table):
@@ -29,12 +44,17 @@ class DeviceSettings(Table):
     emulated: bool = False
     options: dict[str, Any] = Field(default_factory=dict)
 
+    @field_validator("driver", "framing", "fan", mode="before", check_fields=False)
+    @classmethod
+    def _words_in_any_case(cls, word: object) -> object:
+        return word.strip().lower() if isinstance(word, str) and ":" not in word else word
+
 
 class StageSettings(DeviceSettings):
     """Positions are in the stage's `unit`, and speeds in that unit per second."""
 
     driver: str = "newport-smc100"
-    address: int = Field(1, ge=1, le=31)
+    address: int = Field(default=1, ge=1, le=31)
     stage_name: str = ""
     unit: Literal["deg", "mm"]
     travel: tuple[float, float]
@@ -73,6 +93,12 @@ class TranslationSettings(StageSettings):
     acceleration: Positive = 200.0
     retracted_mm: float | None = None
 
+    @model_validator(mode="after")
+    def _retracts_within_travel(self) -> Self:
+        if not self.travel[0] <= (self.retracted_mm or 0) <= self.travel[1]:
+            raise ValueError(f"retracted_mm must lie within the travel, {list(self.travel)}")
+        return self
+
 
 class XraySettings(DeviceSettings):
     """The tube's limits, the supply's scales, and the measured air kerma at the axis."""
@@ -83,7 +109,7 @@ class XraySettings(DeviceSettings):
     max_kv: Positive = 50.0
     max_ma: Positive = 1.0
     max_w: Positive = 50.0
-    ramp_s: float = Field(2.0, gt=0, le=10)
+    ramp_s: float = Field(default=2.0, gt=0, le=10)
     filament_limit_a: Positive = 1.7
     filament_preheat_a: NotNegative = 0.2
     full_scale_kv: Positive = 50.0
@@ -108,7 +134,7 @@ class LaserSettings(DeviceSettings):
     """`channel` is 0 for a head wired directly, or its number behind a controller."""
 
     driver: str = "coherent-obis"
-    channel: int = Field(0, ge=0, le=6)
+    channel: int = Field(default=0, ge=0, le=6)
     wavelength_nm: Positive = 680.0
     max_mw: Positive = 40.0
     start_s: NotNegative = 5.0
@@ -125,14 +151,14 @@ class Filter(Table):
     name: str = Field(min_length=1)
     centre_nm: Positive | None = None
     width_nm: Positive = 20.0
-    transmission: float = Field(1.0, gt=0, le=1)
+    transmission: float = Field(default=1.0, gt=0, le=1)
 
 
 class WheelSettings(DeviceSettings):
     """`filters` lists the slots in order, from the first."""
 
     driver: str = "thorlabs-fw102c"
-    filters: tuple[Filter, ...] = Field(min_length=1, max_length=12)
+    filters: Annotated[tuple[Filter, ...], ONE_OR_MORE]
     slot_s: Positive = 0.5
 
     @model_validator(mode="after")
@@ -168,18 +194,18 @@ class DetectorSettings(DeviceSettings):
 
 class CameraSettings(DetectorSettings):
     driver: str = "andor-ixon"
-    index: int = Field(0, ge=0)
+    index: int = Field(default=0, ge=0)
     rows: Pixels = 1024
     columns: Pixels = 1024
     pixel_mm: Positive = 0.013
-    bits: int = Field(14, ge=8, le=16)
+    bits: int = Field(default=14, ge=8, le=16)
     readout_mhz: Positive = 5.0
-    temperature_c: float = Field(-80.0, ge=-120, le=30)
+    temperature_c: float = Field(default=-80.0, ge=-120, le=30)
     tolerance_c: Positive = 2.0
     cooling_s: NotNegative = 5.0
     fan: Literal["full", "low", "off"] = "full"
     max_dark_counts: Positive = 3000.0
-    max_em_gain: float = Field(300.0, ge=1, le=300)
+    max_em_gain: float = Field(default=300.0, ge=1, le=300)
 
     def readout_s(self, binning: int) -> float:
         return math.prod(self.shape(binning)) / (self.readout_mhz * 1e6)
@@ -198,13 +224,13 @@ class PanelSettings(DetectorSettings):
     rows: Pixels = 1012
     columns: Pixels = 1032
     pixel_mm: Positive = 0.05
-    bits: int = Field(12, ge=8, le=16)
+    bits: int = Field(default=12, ge=8, le=16)
     frame_s: Positive = 0.25
     max_exposure_s: Positive = 10.0
     max_dark_counts: Positive = 400.0
-    trigger_line: int = Field(0, ge=0)
-    bin0_line: int = Field(1, ge=0)
-    bin1_line: int = Field(2, ge=0)
+    trigger_line: int = Field(default=0, ge=0)
+    bin0_line: int = Field(default=1, ge=0)
+    bin1_line: int = Field(default=2, ge=0)
 
     def readout_s(self, binning: int) -> float:
         return self.frame_s / binning

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from instrument.protocol.model import Protocol, Subject, Xlct
 from instrument.results.folder import save_result
 from instrument.results.outcome import Outcome
 from instrument.scanfile.frames import Frame
+from instrument.scanfile.layout import Header
 from instrument.scanfile.reader import Scan
 from instrument.twin.simulation import calibrate_once, default_twin
 from recon.anatomy.model import CYLINDER_MODEL
@@ -52,6 +54,13 @@ def protocol_for(bench: Bench, protocol: Protocol) -> Protocol:
     return protocol.model_copy(update={"subjects": subjects})
 
 
+def check_subjects(bench: Bench, protocol: Protocol) -> None:
+    """Find a fault in any subject's model, optics or probe now, and not half way down the queue."""
+    for subject, acquisition in product(protocol.subjects, protocol.sequence):
+        if subject.model or subject.optics or subject.probe:
+            scan_attachments(Header(bench=bench, acquisition=acquisition, subject=subject))
+
+
 def scan_and_reconstruct(
     rig: Rig,
     protocol: Protocol,
@@ -60,6 +69,7 @@ def scan_and_reconstruct(
     reconstruct: bool = True,
 ) -> list[Finished]:
     """Each result is saved beside its scan. One that fails doesn't hold up the scans to come."""
+    check_subjects(rig.bench, protocol)
     with ExitStack() as live:
         relay = Reconstructor(observer or Observer(), live, reconstruct)
         run_protocol(rig, protocol_for(rig.bench, protocol), folder, relay, scan_attachments)

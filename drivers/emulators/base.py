@@ -32,6 +32,10 @@ class Fault(StrEnum):
     BLANK = "blank"
 
 
+Faults = tuple[Fault, ...]
+LINE_FAULTS: Faults = (Fault.SILENCE, Fault.UNPLUG, Fault.GARBLE, Fault.LATE, Fault.UNSOLICITED)
+
+
 @dataclass
 class Room:
     """What the emulators of one bench share. They call `changed` when light may have changed."""
@@ -49,7 +53,7 @@ class Room:
 
 
 class Emulator(Generic[Settings]):
-    FAULTS: ClassVar[tuple[Fault, ...]]
+    FAULTS: ClassVar[Faults]
 
     def __init__(self, settings: Settings, room: Room) -> None:
         self.settings = settings
@@ -82,7 +86,7 @@ class Client:
 class WireEmulator(Emulator[Settings], ABC):
     """A silent device neither hears nor answers."""
 
-    FAULTS = (Fault.SILENCE, Fault.UNPLUG, Fault.GARBLE, Fault.LATE, Fault.UNSOLICITED)
+    FAULTS = LINE_FAULTS
     TERMINATOR: ClassVar[bytes]
     CHATTER: ClassVar[bytes] = b"\x00?\r\n"
 

@@ -2,7 +2,6 @@
 # ruff: noqa: N802
 
 import ctypes
-import math
 from types import SimpleNamespace
 from typing import Any, ClassVar
 
@@ -54,7 +53,7 @@ class PicamSdk(FakeLibrary):
 
     def __init__(self, settings: CameraSettings, sensor: Sensor, clock: Clock) -> None:
         super().__init__(settings, sensor, clock)
-        self.values = PARAMETERS | {
+        self.values: dict[str, Any] = PARAMETERS | {
             "Sensor Active Width": settings.columns,
             "Sensor Active Height": settings.rows,
             "ROIs": [(0, settings.columns, 1, 0, settings.rows, 1)],
@@ -77,7 +76,7 @@ class PicamSdk(FakeLibrary):
 
     def Picam_GetParameterRoisConstraint(self, *_: object) -> tuple[object, ...]:
         axes = [
-            ((0, 0, 0, 0, size - 1, 1), (0, 0, 0, 1, size, 1), [])
+            ((0, 0, 0, 0, size - 1, 1), (0, 0, 0, 1, size, 1), None)
             for size in (self.settings.columns, self.settings.rows)
         ]
         return (1, 1, 0, 0, 1, *axes[0], *axes[1])
@@ -89,7 +88,8 @@ class PicamSdk(FakeLibrary):
             case "Sensor Temperature Status":
                 return LOCKED if self.sensor.thermometer()[1] else UNLOCKED
             case "Readout Stride" | "Frame Stride":
-                return 2 * math.prod(self.settings.shape(self.values["ROIs"][0][2]))
+                rows, columns = self.settings.shape(self.values["ROIs"][0][2])
+                return 2 * rows * columns
         return self.values[name]
 
     def _set(self, _: int, name: str, value: Any) -> None:

@@ -1,9 +1,9 @@
 """The sensor behind a faked vendor library: its cooler, its pixels and its faults."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import ClassVar, Protocol
 
-from drivers.emulators.base import Emulator, Fault, Room
+from drivers.emulators.base import Emulator, Fault, Faults, Room
 from drivers.emulators.trace import Trace
 from drivers.settings import CameraSettings, DetectorSettings
 from drivers.shots import Counts, Exposure
@@ -30,7 +30,7 @@ class Sensor(Protocol):
 
 
 class SensorEmulator(Emulator[DetectorSettings]):
-    FAULTS = (Fault.UNPLUG, Fault.DROP, Fault.BLANK)
+    FAULTS: ClassVar[Faults] = (Fault.UNPLUG, Fault.DROP, Fault.BLANK)
 
     def __init__(self, settings: DetectorSettings, room: Room, render: Render) -> None:
         super().__init__(settings, room)

@@ -136,7 +136,7 @@ class Camera(Detector[CameraSettings]):
 
     TRANSITIONS: ClassVar[list[Transition]] = [
         *EXPOSING,
-        ("cool", ["idle", "cooling"], "cooling"),
+        ("cool", ["idle"], "cooling"),
         ("settle", ["cooling"], "idle"),
     ]
 

@@ -13,8 +13,9 @@ class Wheel(Device[WheelSettings]):
 
     FIRST_STATE = "ready"
     TRANSITIONS: ClassVar[list[Transition]] = [
-        ("turn", ["ready", "turning"], "turning"),
+        ("turn", ["ready"], "turning"),
         ("arrive", ["turning"], "ready"),
+        ("halt", ["turning"], "fault"),
     ]
 
     slot = 0
@@ -29,6 +30,11 @@ class Wheel(Device[WheelSettings]):
             if self.slot != slot:
                 raise DeviceError(f"was sent to slot {slot}, but stands at {self.slot}")
         self._enter("arrive")
+
+    def halt(self) -> None:
+        """It can't be stopped, and where it ends is unknown until it is opened afresh."""
+        if self.state == "turning":
+            self._enter("halt")
 
     def _start_safe(self) -> None:
         self.slot = self._read_slot()

@@ -44,7 +44,7 @@ def _driver(role: str, settings: DeviceSettings) -> type[Device[Any]]:
     except (LookupError, ImportError, AttributeError, OSError, SyntaxError, ValueError) as error:
         raise InputError(f"{place}: no such driver: {error}") from error
     if not (isinstance(driver, type) and issubclass(driver, KINDS[role])):
-        raise InputError(f"{place}: this is no driver for a {KINDS[role].__name__}")
+        raise InputError(f"{place}: a driver here must be of the kind {KINDS[role].__name__}")
     if driver.BAUD and not (settings.port or settings.emulated):
         raise InputError(f'{role}.port is missing. Name it, such as port = "COM3"')
     if settings.emulated and (settings.port or settings.driver not in BUILT_IN):

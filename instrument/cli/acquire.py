@@ -68,13 +68,14 @@ def scan(
         protocol = protocol if subject is None else protocol.for_subject(subject)
         rehearsal = rehearse(bench, protocol)
     require_space(out or Path(), rehearsal.disk_bytes)
-    if dry_run:
-        show(as_json, rehearsal.facts(), rehearsal.describe())
-        return
 
     from instrument.cli.supervise import confirm_sources, supervised
-    from instrument.workflow import rig_for, scan_and_reconstruct
+    from instrument.workflow import check_subjects, rig_for, scan_and_reconstruct
 
+    if dry_run:
+        check_subjects(bench, protocol)
+        show(as_json, rehearsal.facts(), rehearsal.describe())
+        return
     _tell(rehearsal.describe())
     confirm_sources(bench, yes)
     folder = new_folder(out, path_safe(protocol.name))
@@ -85,12 +86,11 @@ def scan(
             lambda observer: scan_and_reconstruct(rig, protocol, folder, observer, not no_recon),
         )
     except DeviceError as error:
+        advice = f'\nThe frames so far are kept. To go on: lumitomo resume "{folder}"'
+        raise DeviceError(f"{error}{advice * any(folder.iterdir())}") from error
+    finally:
         if not any(folder.iterdir()):
             folder.rmdir()
-            raise
-        raise DeviceError(
-            f'{error}\nThe frames so far are kept: lumitomo resume "{folder}"'
-        ) from error
     _show_finished(as_json, folder, finished)
 
 

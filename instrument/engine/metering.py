@@ -10,6 +10,7 @@ from instrument.scanfile.frames import Frame, Kind
 
 AIM = 0.4  # Of full scale, for the brightest spot.
 SATURATED = 0.9
+MOST_BIAS = 0.05  # If the darkest pixels read more, light fills the whole frame.
 SHORTEST_S = 0.001
 STEP_DOWN = 8
 WORTH_A_RETAKE = 4  # A frame is taken again if it could have had this many times the light.
@@ -50,8 +51,8 @@ class Metering:
         if saturated:
             signal = STEP_DOWN * AIM * self._full_scale
         else:
-            signal = peak - min(float(np.percentile(frame.counts[::4, ::4], 5)), peak)
-            signal = max(signal, peak - self._full_scale / 8)  # Light may fill the whole frame.
+            darkest = float(np.percentile(frame.counts[::4, ::4], 5))
+            signal = peak - min(darkest, MOST_BIAS * self._full_scale)
         self._rates[slot] = signal / (taken.exposure_s * taken.em_gain)
         if shot.kind == Kind.TEST:
             self._test_rates[slot] = max(self._rates[slot], self._test_rates.get(slot, 0))

@@ -1,8 +1,7 @@
 """A bench's devices, held by this program, with the controls that any thread may use."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, Self
 
@@ -11,7 +10,6 @@ from drivers.emulators.bench import EmulatedBench, EmulatedWiring
 from drivers.emulators.scene import Scene
 from drivers.errors import DeviceError
 from drivers.kinds.detector import Camera, Panel
-from drivers.kinds.device import Device
 from drivers.kinds.stage import Stage
 from drivers.kinds.wheel import Wheel
 from drivers.latch import Latch
@@ -78,7 +76,7 @@ class Rig:
             if self.bench.addresses:
                 stack.enter_context(claim(self.bench.addresses))
                 sentry = Sentry(self.bench, self.latch, lambda: self.sources.armed)
-                self.sources.arm = stack.enter_context(sentry).arm
+                self.sources.arm = stack.enter_context(sentry).report
             stack.callback(self._close)
             yield
 
@@ -112,6 +110,7 @@ class Rig:
         self.latch.clear()
         self.paused = False
         with self.working():
+            self.sources.off()
             for device in self.devices.values():
                 device.clear()
 
@@ -159,17 +158,8 @@ class Rig:
     def _close(self) -> None:
         if self.sources.armed and not self.stopped:
             _attempt(self.sources.off)
-        _close_together(self.devices.values())
-
-
-def _close_together(devices: Iterable[Device[Any]]) -> None:
-    """pyserial sleeps a while as it closes a socket. Vendors' libraries keep to our thread."""
-    with ThreadPoolExecutor() as pool:
-        for device in devices:
-            if device.BAUD and device.settings.port.startswith("socket:"):
-                pool.submit(device.link.close)
-    for device in devices:
-        _attempt(device.close)
+        for device in self.devices.values():
+            _attempt(device.close)
 
 
 def _attempt(action: Callable[[], None]) -> None:

@@ -79,7 +79,8 @@ def _run(
     require_space(folder, sum(job.planned.disk_bytes for job in unmade))
     advise_conditioning(rig.bench, observer)
     protocol, tracker = rehearsal.protocol, Tracker(observer, rehearsal.duration_of(jobs))
-    finished, first_started_s = [], 0.0
+    finished: list[Path] = []
+    first_started_s = 0.0
     with claim([str(folder.resolve())]):
         for before, job, path in zip([None, *jobs], jobs, paths, strict=False):
             new_subject = before is None or job.subject != before.subject

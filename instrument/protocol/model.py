@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from drivers.settings import NotNegative, Positive, Table
+from drivers.settings import ONE_OR_MORE, NotNegative, Positive, Table
 from recon.errors import InputError
+from recon.tomlfile import validate
 
 MAX_VIEWS = 20_000
-MAX_ID_LENGTH = 200
 Views = Annotated[int, Field(ge=1, le=MAX_VIEWS)]
 OpticalViews = Annotated[int, Field(ge=1, le=1000)]
 Arc = Annotated[float, Field(gt=0, le=360)]
@@ -33,8 +33,8 @@ class Subject(Table):
     `optics` overrides tissues by name. `probe` names a calibrated probe, for amounts as mass.
     """
 
-    id: str = Field("", max_length=MAX_ID_LENGTH)
-    note: str = Field("", max_length=10_000)
+    id: str = Field(default="", max_length=200)
+    note: str = Field(default="", max_length=10_000)
     model: Path | None = None
     probe: str | None = None
     optics: dict[str, TissueOverride] = Field(default_factory=dict)
@@ -56,8 +56,8 @@ class Ct(Table):
     arc_deg: Arc = 360.0
     panel_exposure_s: Positive = 0.25
     panel_binning: Literal[1, 2, 4] = 4
-    darks: int = Field(8, ge=1, le=100)
-    flats: int = Field(8, ge=1, le=100)
+    darks: int = Field(default=8, ge=1, le=100)
+    flats: int = Field(default=8, ge=1, le=100)
 
     @property
     def beam(self) -> Beam:
@@ -71,10 +71,10 @@ class Optical(Ct):
     """
 
     optical_views: OpticalViews = 36
-    emission_nm: float = Field(620.0, ge=400, le=1000)
+    emission_nm: float = Field(default=620.0, ge=400, le=1000)
     filters: tuple[str, ...] = ()
-    exposure_s: float = Field(1.0, gt=0, le=3600)
-    em_gain: float = Field(100.0, ge=1, le=300)
+    exposure_s: float = Field(default=1.0, gt=0, le=3600)
+    em_gain: float = Field(default=100.0, ge=1, le=300)
     auto_exposure: bool = True
     camera_binning: Literal[1, 2, 4, 8, 16] = 4
 
@@ -97,12 +97,27 @@ class Fmt(Optical):
 
     mode: Literal["fmt"] = "fmt"  # type: ignore[assignment]
     optical_views: OpticalViews = 8
-    emission_nm: float = Field(720.0, ge=400, le=1000)
-    heights_mm: tuple[float, ...] = Field((-7.0, 0.0, 7.0), min_length=1, max_length=100)
+    emission_nm: float = Field(default=720.0, ge=400, le=1000)
+    heights_mm: Annotated[tuple[float, ...], Field(max_length=100), ONE_OR_MORE] = (-7.0, 0.0, 7.0)
     laser_mw: Positive = 10.0
 
 
-Acquisition = Annotated[Ct | Xlct | Fmt, Field(discriminator="mode")]
+MODES: dict[str, type[Ct]] = {"ct": Ct, "xlct": Xlct, "fmt": Fmt}
+
+
+def _by_its_mode(table: object) -> object:
+    if not isinstance(table, dict):
+        return table
+    mode = str(table.get("mode", "")).strip().lower()
+    if mode not in MODES:
+        raise ValueError(f"mode must be one of: {', '.join(MODES)}")
+    for key in table.keys() - MODES[mode].model_fields:
+        if owners := [name for name, other in MODES.items() if key in other.model_fields]:
+            raise ValueError(f"{key} is not allowed in mode {mode}, only in {' and '.join(owners)}")
+    return MODES[mode].model_validate(table | {"mode": mode})
+
+
+Acquisition = Annotated[Ct | Xlct | Fmt, BeforeValidator(_by_its_mode)]
 
 
 class Protocol(Table):
@@ -111,10 +126,10 @@ class Protocol(Table):
     `dose_limit_mgy` bounds one scan, and `subject_dose_limit_mgy` all that a named subject gets.
     """
 
-    name: str = Field("scan", min_length=1, max_length=80)
-    sequence: tuple[Acquisition, ...] = Field(min_length=1, max_length=100)
-    subjects: tuple[Subject, ...] = Field((Subject(),), min_length=1, max_length=1000)
-    repeats: int = Field(1, ge=1, le=1000)
+    name: str = Field(default="scan", min_length=1, max_length=80)
+    sequence: Annotated[tuple[Acquisition, ...], Field(max_length=100), ONE_OR_MORE]
+    subjects: Annotated[tuple[Subject, ...], ONE_OR_MORE] = (Subject(),)
+    repeats: int = Field(default=1, ge=1, le=1000)
     interval_s: NotNegative = 0.0
     dose_limit_mgy: Positive = 500.0
     subject_dose_limit_mgy: Positive = 1500.0
@@ -128,8 +143,7 @@ class Protocol(Table):
     def for_subject(self, subject_id: str) -> Self:
         """The protocol for one subject of its queue, or for a new one in the only one's place."""
         queue = {each.id: each for each in self.subjects}
-        if len(subject_id) > MAX_ID_LENGTH:
-            raise InputError(f"a subject's id may have {MAX_ID_LENGTH} characters at most")
+        validate({"id": subject_id}, Subject, "the subject")
         if subject_id not in queue and len(queue) > 1:
             raise InputError(f"the queue has no subject {subject_id!r}. It has: {', '.join(queue)}")
         subject = queue.get(subject_id) or self.subjects[0].model_copy(update={"id": subject_id})

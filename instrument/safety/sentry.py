@@ -24,7 +24,7 @@ class Sentry:
         self._bench = bench
         self._latch = latch
         self._is_live = is_live
-        self._guardian_ready = False
+        self._reporting = threading.Lock()
         self._relieved = threading.Event()
         self._thread = threading.Thread(target=self._patrol, name="sentry", daemon=True)
 
@@ -39,6 +39,10 @@ class Sentry:
             stdout=subprocess.PIPE,
             **_detached(),
         )
+        assert self._pipes.stdout
+        if self._pipes.stdout.read(1) != guardian.READY:
+            self._holder.leave()
+            raise DeviceError("the guardian did not start, so no source may come on")
         self._thread.start()
         return self
 
@@ -46,46 +50,37 @@ class Sentry:
         """Unless off was confirmed, the guardian is left to go on trying."""
         self._relieved.set()
         self._thread.join()
-        with self._pipes, suppress(DeviceError):
-            self.await_guardian()
+        with self._pipes:
             if not self._is_live():
                 self._tell(guardian.DISMISSED)
                 self._holder.leave()
 
-    def await_guardian(self) -> None:
-        """No source comes on before this has returned."""
-        assert self._pipes.stdout
-        self._guardian_ready = self._guardian_ready or self._pipes.stdout.read(1) == guardian.READY
-        if not self._guardian_ready:
-            raise DeviceError("the guardian did not start, so no source may come on")
-
-    def arm(self) -> None:
-        self.await_guardian()
-        self._tell(guardian.ARMED)
+    def report(self) -> None:
+        """Tell the guardian whether a source may be on. It must hear before one comes on."""
+        with self._reporting:
+            self._tell(guardian.ARMED if self._is_live() else guardian.SAFE)
 
     def _patrol(self) -> None:
         while not self._relieved.wait(ROUND_S):
             if self._holder.request.exists():
                 self._stop("`lumitomo off` was run")
                 if not self._is_live():
-                    self._holder.request.unlink(missing_ok=True)
+                    with suppress(OSError):
+                        self._holder.request.unlink()
             if self._is_live() and self._latch.unattended_s > STUCK_AFTER_S:
                 self._stop("the engine was stuck while a source was on")
-            try:
-                self._tell(guardian.ARMED if self._is_live() else guardian.SAFE)
-            except DeviceError as error:
-                self._stop(str(error))
-
-    def _stop(self, reason: str) -> None:
-        if not self._latch.reason:
-            self._latch.trip(reason)
+            self.report()
 
     def _tell(self, word: bytes) -> None:
         assert self._pipes.stdin
         try:
             self._pipes.stdin.write(word)
         except OSError:
-            raise DeviceError("the guardian process has ended") from None
+            self._stop("the guardian process has ended")
+
+    def _stop(self, reason: str) -> None:
+        if not self._latch.reason:
+            self._latch.trip(reason)
 
 
 def _detached() -> dict[str, Any]:

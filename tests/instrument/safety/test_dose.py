@@ -42,7 +42,7 @@ def test_a_subject_is_refused_once_its_scans_add_up_to_the_limit(rig, tmp_path):
     with pytest.raises(InputError, match=r"'m1' has had 9 mGy and would get 9 more"):
         run_protocol(rig, protocol.for_subject("m1"), tmp_path / "second")
     rehearse(rig.bench, protocol.for_subject("m2"))
-    real = small_bench(name="lab", xray={"emulated": False, "port": "COM3"})
+    real = small_bench(xray={"emulated": False, "port": "COM3"})
     rehearse(real, protocol.for_subject("m1"))
 
 

@@ -3,13 +3,12 @@
 import json
 import os
 import signal
-from contextlib import contextmanager
 
 import psutil
 import pytest
-from benches import quick_bench, short_protocol
+from benches import quick_bench
 from command_line import lumitomo
-from scan_process import scanning, seconds_to_dark, wait_until
+from scan_process import exposing, seconds_to_dark
 
 from drivers.emulators.base import Fault
 from drivers.emulators.plain_scene import PlainScene
@@ -27,21 +26,6 @@ pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals"
 @pytest.fixture(autouse=True)
 def own_home(tmp_path, monkeypatch):
     monkeypatch.setenv("LUMITOMO_HOME", str(tmp_path / "home"))
-
-
-@contextmanager
-def exposing(folder, mode):
-    bench_file, source = folder / "bench.toml", {"xlct": "xray", "fmt": "laser"}[mode]
-    protocol = short_protocol(
-        mode, views=1, optical_views=1, darks=1, panel_exposure_s=0.05, exposure_s=600, ma=0.01
-    )
-    bench = quick_bench(translation={"retracted_mm": None})
-    with (
-        emulating(bench, PlainScene(), bench_file, folder / "log.jsonl") as emulated,
-        scanning(bench_file, protocol, folder / "scan") as process,
-    ):
-        wait_until(lambda: any(each.device == source for each in emulated.changes))
-        yield emulated, process
 
 
 @pytest.mark.parametrize(("mode", "number"), [("xlct", "SIGINT"), ("fmt", "SIGTERM")])

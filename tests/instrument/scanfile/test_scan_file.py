@@ -103,7 +103,7 @@ def test_tomoscan_reads_the_same_frames(taken):
 
 
 def test_pynxtools_accepts_it(taken):
-    code = "from pynxtools.dataconverter.validate_file import validate; import sys; validate(sys.argv[1])"
-    run = subprocess.run([sys.executable, "-c", code, taken[0]], capture_output=True, text=True)
+    code = f"from pynxtools.dataconverter.validate_file import *; validate({str(taken[0])!r})"
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "is valid according to the `NXtomo`" in run.stderr, run.stderr
     assert "NOT valid" not in run.stderr, run.stderr

@@ -1,0 +1,40 @@
+"""Dose and time of the CT-first scan that stops early, against the standard one (simulated)."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from instrument.bench.files import load_bench
+from instrument.protocol.model import Protocol, Xlct
+from instrument.scanfile.frames import Kind
+from instrument.scanfile.reader import Scan
+from instrument.workflow import rig_for, scan_and_reconstruct
+
+
+def measure(xlct):
+    with tempfile.TemporaryDirectory() as folder, rig_for(load_bench()) as rig:
+        start_s = rig.clock.now()
+        (finished,) = scan_and_reconstruct(rig, Protocol(sequence=[xlct]), Path(folder))
+        with Scan(finished.scan) as scan:
+            views, dose_mgy = len(scan.camera.of(Kind.LUMINESCENCE)), scan.dose_mgy
+    source = finished.outcome.reconstruction.sources[0]
+    centre = ", ".join(f"{value:.2f}" for value in source.center_mm)
+    return (
+        f"{views} optical views, {rig.clock.now() - start_s:.0f} s, {dose_mgy:.0f} mGy; "
+        f"source at ({centre}) ± {max(source.center_sd_mm):.2f} mm"
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sd", type=float, default=0.1, help="stop at error bars of so many mm")
+    parser.add_argument("--exposure", type=float, nargs="+", default=[1, 5], help="s for a view")
+    arguments = parser.parse_args()
+    for exposure_s in arguments.exposure:
+        for name, sd_mm in (("standard", None), ("early stop", arguments.sd)):
+            xlct = Xlct(exposure_s=exposure_s, stop_at_sd_mm=sd_mm)
+            print(f"{exposure_s:g} s a view, {name}: {measure(xlct)}")
+
+
+if __name__ == "__main__":
+    main()
