@@ -32,7 +32,8 @@ class Watcher(Observer):
     def __init__(self, session: "Session") -> None:
         self.frames: dict[Detector, Frame] = {}
         self.latest: Progress | None = None
-        self.answers: SimpleQueue[bool] = SimpleQueue()
+        self.answers: SimpleQueue[bool | Callable[[], None]] = SimpleQueue()
+        self.awaited: Subject | None = None
         self._session = session
 
     def progress(self, progress: Progress) -> None:
@@ -52,10 +53,20 @@ class Watcher(Observer):
         if path.with_name(RESULT_NAME).exists():
             self._session.result_saved.emit(path.parent)
 
+    def mount(self, subject: Subject) -> bool:
+        self.awaited = subject
+        try:
+            return super().mount(subject)
+        finally:
+            self.awaited = None
+
     def ask(self, instruction: str) -> bool:
-        if self.answers.empty():  # a stop has answered already
+        """Until the answer comes, the operator may jog and preview in this, the rig's thread."""
+        if self.answers.empty():  # or a stop has answered already
             self._session.asked.emit(instruction)
-        return self.answers.get()
+        while callable(answer := self.answers.get()):
+            answer()
+        return answer
 
 
 class _Alarms(logging.Handler):
@@ -162,7 +173,9 @@ class Session(QObject):
         return self.rig
 
     def _start(self, activity: str, work: Callable[[], None]) -> None:
-        if not self.busy:
+        if self.watcher.awaited:
+            self.watcher.answers.put(lambda: self._reporting(work))
+        elif not self.busy:
             self.activity, self.failure, self.watcher.latest = activity, "", None
             self._job = self._worker.submit(self._reporting, work)
 

@@ -39,7 +39,7 @@ class Console(QWidget):
         self._out = out
         self.session = Session(bench, real_time)
         self.status = StatusBar(self.session)
-        self.question = Question()
+        self.question, self.confirmation = Question(), Question()
         self.form = ProtocolForm(bench, protocol)
         self.positioning = Positioning(self.session, self._preview)
         self.start = button("Start", self._start)
@@ -81,13 +81,18 @@ class Console(QWidget):
         self.tabs.addTab(live, "Live")
         self.tabs.addTab(self.results, "Results")
         main = column(self.tabs, self.activity, self.progress, self.log, stretch=0)
-        self.setLayout(column(self.status, self.question, row(side, main, stretch=1), stretch=2))
+        self.setLayout(
+            column(
+                self.status, self.question, self.confirmation, row(side, main, stretch=1), stretch=3
+            )
+        )
 
     def _wire(self) -> None:
         self.session.told.connect(self._tell)
         self.session.asked.connect(self._ask)
         self.session.result_saved.connect(self._show_result)
-        self.status.stop.pressed.connect(self.question.withdraw)
+        for question in (self.question, self.confirmation):
+            self.status.stop.pressed.connect(question.withdraw)
         escape = QShortcut(QKeySequence("Esc"), self, self.status.stop.click)
         escape.setContext(Qt.ShortcutContext.ApplicationShortcut)
         self._timer = QTimer(self)
@@ -100,10 +105,11 @@ class Console(QWidget):
         self.positioning.refresh()
         for detector, view in self.views.items():
             view.show_frame(session.watcher.frames.get(detector))
-        idle = not (session.busy or self.question.is_open)
-        ready = bool(idle and rig and not rig.stopped)
+        idle = not (session.busy or self.confirmation.is_open)
+        usable = bool(rig and not rig.stopped)
+        ready = idle and usable
         self.form.setEnabled(idle or rig is None)
-        self.positioning.setEnabled(ready)
+        self.positioning.setEnabled(ready or (usable and self.question.is_open))
         self.start.setEnabled(ready and self.form.protocol is not None)
         self.pause.setEnabled(session.busy and session.watcher.latest is not None)
         self.pause.setText("Resume" if rig and rig.paused else "Pause")
@@ -119,6 +125,8 @@ class Console(QWidget):
             text, tone = f"Stopped: {rig.stopped}", "alarm"
         elif not session.busy:
             text, tone = "Ready", ""
+        elif self.question.is_open:
+            text, tone = "Waiting for you, with the sources off", ""
         elif rig and rig.paused:
             text, tone = "Paused. The sources go off at the end of the step.", "alarm"
         elif latest:
@@ -139,12 +147,13 @@ class Console(QWidget):
         self._confirmed("Finish the run", self.session.finish_stopped_run)
 
     def _preview(self, detector: Detector) -> None:
-        self.form.check()
         if (protocol := self.form.protocol) is None:
+            self._tell("A preview takes its settings from the protocol. Put that right first.")
             return
+        subject = self.session.watcher.awaited or protocol.subjects[0]
 
         def take() -> None:
-            self.session.preview(detector, protocol.sequence[0], protocol.subjects[0])
+            self.session.preview(detector, protocol.sequence[0], subject)
 
         if detector == "panel":
             self._confirmed("Take the preview", take)
@@ -157,7 +166,7 @@ class Console(QWidget):
         self.tabs.setCurrentIndex(0)
         if self.session.bench.has_real_source:
             warning = "A source will go on. Is the cabinet closed, with the right subject in it?"
-            self.question.ask(warning, action, lambda agreed: work() if agreed else None)
+            self.confirmation.ask(warning, action, lambda agreed: work() if agreed else None)
         else:
             work()
 

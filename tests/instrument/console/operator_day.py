@@ -68,14 +68,14 @@ def mistype_a_value():
     until(lambda: "mGy" in console.form.figures.text())
 
 
-def position_the_animal():
-    type_in(console.positioning.angle, "30")
+def position_the_animal(angle_deg):
+    type_in(console.positioning.angle, str(angle_deg))
     click(console.positioning.move_there)
-    until(lambda: "30.0°" in console.positioning.now.text())
+    until(lambda: f"{angle_deg}.0°" in console.positioning.now.text())
     click(console.positioning.panel)
-    until(lambda: "Projection at 30.0°" in console.views["panel"].caption.text())
+    until(lambda: f"Projection at {angle_deg}.0°" in console.views["panel"].caption.text())
     click(console.positioning.camera)
-    until(lambda: console.views["camera"].image.image is not None)
+    until(lambda: f"Test at {angle_deg}.0°" in console.views["camera"].caption.text())
     assert not beam_is_on()
 
 
@@ -98,6 +98,7 @@ def scan_two_subjects_and_pause_one():
     assert "<b>../mouse-2" in console.question.text.text()
     assert not beam_is_on()
     shoot("mount")
+    position_the_animal(45)
     click(console.question.yes)
     until(lambda: "The run is finished" in console.log.toPlainText())
     assert console.results.choice.count() == 2
@@ -147,7 +148,7 @@ if __name__ == "__main__":
     console.show()
     try:
         mistype_a_value()
-        position_the_animal()
+        position_the_animal(30)
         scan_two_subjects_and_pause_one()
         turn_the_result()
         stop_a_scan()
