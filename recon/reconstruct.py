@@ -46,7 +46,7 @@ def reconstruct(
         amounts, amounts_sd = node_amounts(fit, solver)
 
     observation = fit.observation
-    glow = sum(part.amount for part in fit.explanation.parts if part.uptake.is_glow)
+    glow = sum(part.amount for part in fit.explanation.parts if part.uptake.name == "glow")
     per_amount = observation.amount_per_value / body.mesh.node_volumes_mm3
     return Reconstruction(
         method,
@@ -58,6 +58,6 @@ def reconstruct(
         forward.patches.unpool(fit.predicted * observation.flux_per_value),
         glow * observation.amount_per_value / anatomy.volume_mm3,
         findings.attenuation_scale(fit),
-        float(fit.level.model_error),
+        findings.misfit(fit),
         tuple(findings.doubts(fit)),
     )

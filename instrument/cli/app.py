@@ -1,6 +1,7 @@
 """The entry point: gathers the commands, and turns errors into messages and exit statuses."""
 
 import gc
+import io
 import sys
 from typing import NoReturn
 
@@ -26,6 +27,9 @@ for module in (imaging, acquire, analyse):
 
 def main() -> None:
     gc.set_threshold(100_000)  # importing numba and scipy would set off hundreds of collections
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")  # a Windows code page may lack ± or a name
     try:
         app()
     except (InputError, FileNotFoundError, IsADirectoryError, NotADirectoryError) as error:

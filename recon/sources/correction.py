@@ -8,7 +8,7 @@ import numpy as np
 from recon.arrays import Floats
 from recon.forward.smoothing import smoothed_ratio
 from recon.sources.observation import Observation
-from recon.sources.uptake import Blob, Uptake
+from recon.sources.uptake import Blob, StrayLight, Uptake
 
 TILT_REACH_MM = 1.0
 KINSHIP_MM = 5.0
@@ -37,6 +37,8 @@ def measured(
     observation: Observation, uptake: Uptake, adjustment: Floats, photons: int, seed: int
 ) -> Correction:
     """Run the Monte Carlo from where the uptake now is."""
+    if isinstance(uptake, StrayLight):
+        return _levelling(observation, uptake)
     forward = observation.forward
     load, shift = uptake.loads(forward.body)[:, :1], adjustment - forward.adjustment
     of_emission, of_laser = forward.slopes(load[:, 0])
@@ -53,6 +55,8 @@ def measured(
 
 def borrowed(observation: Observation, uptake: Uptake, kin: Sequence[Correction]) -> Correction:
     """Until it has its own, a new uptake takes the ratio of those close to it, or none."""
+    if isinstance(uptake, StrayLight):
+        return _levelling(observation, uptake)
     forward = observation.forward
     slopes = sum(forward.slopes(uptake.loads(forward.body)[:, 0]), observation.slopes)
     ones = np.ones(len(slopes))
@@ -60,6 +64,15 @@ def borrowed(observation: Observation, uptake: Uptake, kin: Sequence[Correction]
     weights = np.append(1, (KINSHIP_MM / np.maximum(apart_mm, 0.1)) ** 4)
     ratio = np.average([ones, *(each.ratio for each in kin)], axis=0, weights=weights)
     return Correction(np.full(3, np.inf), ratio, np.zeros((len(ones), 3)), slopes, 0 * ones)
+
+
+def _levelling(observation: Observation, stray: StrayLight) -> Correction:
+    """Stray light never passes through the body: this turns its rows into an even flux."""
+    diffuse = observation.forward.diffuse(stray.load[:, None])[:, 0]
+    ratio = observation.even_flux / diffuse
+    return Correction(
+        stray.center_mm, ratio, np.zeros((len(ratio), 3)), observation.slopes, 0 * ratio
+    )
 
 
 def blended(corrections: Sequence[Correction], shares: Floats) -> Correction:

@@ -6,12 +6,13 @@ from recon.arrays import Floats, as_vector
 from recon.result import Source
 from recon.sources.fit import Fit
 from recon.sources.moves import MAX_PARTS
-from recon.sources.uptake import Ball, Ellipsoid, Region, Uptake
+from recon.sources.uptake import Ball, Blob, Ellipsoid, Region, Uptake
 
 RESOLVED_VOLUME = 0.3  # the greatest relative deviation at which a volume is reported
 LOG_RADIUS_DOUBT = 0.3
+GRID_SD_MM, LASER_GRID_SD_MM = 0.01, 0.04  # from the voxels, and the laser's light on the mesh
 ORGAN_CENTER_SD_MM = 0.5  # an organ's centre is only as good as its labels
-POOR_MODEL_ERROR = 0.15
+POOR_MISFIT = 0.1
 POOR_UNEXPLAINED = 0.5
 ODD_ATTENUATION = 1.5
 
@@ -42,14 +43,18 @@ def sources(fit: Fit, concentration: float | None) -> tuple[Source, ...]:
 
 
 def _covariance(fit: Fit) -> Floats:
-    """The fit's covariance, widened for the radius of each ball that no laser has scanned.
+    """The fit's covariance, widened for the grids and for the radius of each ball.
 
     A laser's fall across a ball shows its size. Without one, what the fit seems to know of the
     size is largely the mesh's doing, and whatever depends on the size is less sure too.
     """
     covariance, explanation = fit.covariance.copy(), fit.explanation
+    by_laser = fit.observation.forward.laser is not None
     for part, first in zip(explanation.parts, explanation.offsets, strict=True):
-        if isinstance(part.uptake, Ball) and not fit.observation.forward.laser:
+        if isinstance(part.uptake, Blob):
+            center = np.arange(first + 1, first + 4)
+            covariance[center, center] += (LASER_GRID_SD_MM if by_laser else GRID_SD_MM) ** 2
+        if isinstance(part.uptake, Ball) and not by_laser:
             radius = first + len(part.uptake.parameters)
             with_radius = fit.covariance[radius] / fit.covariance[radius, radius]
             covariance += LOG_RADIUS_DOUBT**2 * np.outer(with_radius, with_radius)
@@ -73,19 +78,28 @@ def attenuation_scale(fit: Fit) -> float:
     return float(np.exp(np.average(log_factors, weights=body.mesh.volumes_mm3)))
 
 
+def misfit(fit: Fit) -> float:
+    """The share of the flux that is missed in a pattern: noise does not repeat next door."""
+    neighbours = fit.observation.forward.patches.neighbours
+    weights = 1 / np.sqrt(np.abs(neighbours @ fit.objective.data) + 0.01)
+    residual, data = weights * (fit.objective.data - fit.predicted), weights * fit.objective.data
+    own = neighbours.diagonal()
+    products = residual * (neighbours @ residual - own * residual) / np.maximum(1 - own, 1e-9)
+    beyond_chance = max(products.sum() - 3 * np.sqrt(2 * products @ products), 0)
+    return max(float(np.sqrt(beyond_chance / (data @ data + 1e-30))), fit.level.model_error)
+
+
 def doubts(fit: Fit) -> list[str]:
-    if not fit.explanation.parts:
-        return []
     found = []
     residual, data = fit.objective.data - fit.predicted, fit.objective.data
-    unexplained = np.linalg.norm(residual) / np.linalg.norm(data)
-    if fit.level.model_error > POOR_MODEL_ERROR:
+    unexplained = np.linalg.norm(residual) / (np.linalg.norm(data) + 1e-30)
+    if misfit(fit) > POOR_MISFIT:
         found.append(
-            f"The fit is poor: it misses the flux by {fit.level.model_error:.0%} beyond the noise. "
+            f"The fit is poor: it misses {misfit(fit):.0%} of the flux, beyond the noise. "
             "Check the model, its optics, and the coordinates of the flux."
         )
     elif unexplained > POOR_UNEXPLAINED:
-        found.append(f"The fit is poor: {unexplained:.0%} of the flux looks like noise.")
+        found.append(f"The data are noisy: the fit leaves {unexplained:.0%} of them unexplained.")
     if len(fit.explanation.parts) >= MAX_PARTS:
         found.append(f"The search ends at {MAX_PARTS} sources. There may be more.")
     scale = attenuation_scale(fit)

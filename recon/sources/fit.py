@@ -17,7 +17,7 @@ LEAST_GAIN = 0.1
 OPTIMISM = 4.0  # a fit far from its optimum gains more than its linearisation shows
 
 # What a part must earn beyond its evidence, in -2 log probability.
-PRICES = {"compact": 12.0, "extended": 30.0, "glow": 6.0}
+PRICES = {"compact": 12.0, "extended": 30.0, "glow": 6.0, "stray light": 12.0}
 ORGAN_PRICE = 30.0
 
 

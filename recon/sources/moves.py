@@ -8,10 +8,10 @@ import numpy as np
 
 from recon.anatomy.skin import thin
 from recon.arrays import Floats
-from recon.forward.model import ForwardModel
 from recon.sources.correction import blended
 from recon.sources.explanation import Explanation, Part
 from recon.sources.fit import Fit
+from recon.sources.observation import Observation
 from recon.sources.uptake import Ball, Blob, Ellipsoid, Region, Uptake, regions
 
 MAX_PARTS = 8
@@ -24,13 +24,17 @@ MERGE_REACH_MM = 12.0
 class Candidates:
     """Where a new part might be: nodes spread through the body, and the regions."""
 
-    def __init__(self, forward: ForwardModel) -> None:
+    def __init__(self, observation: Observation) -> None:
+        forward = observation.forward
         nodes = thin(forward.mesh.nodes_mm, CANDIDATE_GAP_MM)
         nodes = nodes[forward.body.anatomy.skin.at(forward.mesh.nodes_mm[nodes]) < -0.3]
         self.balls = [Ball.at(node_mm) for node_mm in forward.mesh.nodes_mm[nodes]]
-        self.regions = regions(forward.body)
+        self.glow, self.stray_light, *self.organs = regions(forward.body)
         self.ball_columns = forward.columns(nodes)
-        self.region_columns = forward.diffuse(np.column_stack([each.load for each in self.regions]))
+        columns = forward.diffuse(
+            np.column_stack([each.load for each in (self.glow, *self.organs)])
+        )
+        self.glow_column, self.organ_columns = columns[:, 0], columns[:, 1:]
 
 
 def rivals(fit: Fit, candidates: Candidates) -> Iterator[Fit]:
@@ -58,8 +62,9 @@ def _additions(fit: Fit, candidates: Candidates) -> Iterator[Explanation]:
     present = [part.uptake for part in explanation.parts]
     for uptakes, columns in (
         (candidates.balls, candidates.ball_columns),
-        (candidates.regions[:1], candidates.region_columns[:, :1]),
-        (candidates.regions[1:], candidates.region_columns[:, 1:]),
+        (candidates.organs, candidates.organ_columns),
+        ([candidates.glow], candidates.glow_column[:, None]),
+        ([candidates.stray_light], fit.observation.even_flux[:, None]),
     ):
         for uptake, amount in _most_promising(fit, uptakes, columns):
             if uptake not in present:
@@ -75,20 +80,18 @@ def _most_promising(
     overlap = fit.design.T @ white
     squares = np.einsum("ij,ij->j", white, white)
     novelty = squares - np.sum(overlap * np.linalg.solve(fit.precision, overlap), axis=0)
+    novelty = np.maximum(novelty, 1e-3 * squares)
     pull = np.maximum(fit.residual @ white, 0)
-    gains = pull**2 / np.maximum(novelty, 1e-3 * squares)
+    gains = pull**2 / novelty
     if len(gains) and gains.max() > PROMISING_GAIN:
         best = gains.argmax()
-        yield (
-            uptakes[best],
-            pull[best] / np.sqrt(squares[best] * max(novelty[best], 1e-3 * squares[best])),
-        )
+        yield uptakes[best], pull[best] / np.sqrt(squares[best] * novelty[best])
 
 
 def _organs(fit: Fit, candidates: Candidates) -> Iterator[Explanation]:
     """An organ in place of the blobs that lie in it, and a blob in place of an organ."""
     explanation = fit.explanation
-    for organ in candidates.regions[1:]:
+    for organ in candidates.organs:
         held = tuple(part for part in _blobs(explanation) if _holds(organ, part))
         if held and all(part.uptake is not organ for part in explanation.parts):
             amount = sum(part.amount for part in held)

@@ -16,11 +16,14 @@ from scipy.spatial.distance import cdist
 
 from recon.arrays import Floats
 from recon.forward.patches import Patches, one_hot
+from recon.sources.observation import Observation
 
 MODEL_ERROR_LENGTH_MM = 4.0
 MODEL_ERRORS = np.geomspace(0.008, 0.3, 24)
 NOISE_SHARES = 0.6 ** np.arange(8)
-LEAST_ROW_ERROR = 0.005
+# No row is trusted beyond these, which rise with the model's reliance on the laser's photons.
+LEAST_ROW_ERROR, LASER_ROW_ERROR, NORMALISED_ROW_ERROR = 0.005, 0.025, 0.15
+MAX_LASERS_WITH_SHAPES = 48
 OUTLIER_SD = 5.0
 SCORING_STEPS = 3
 
@@ -78,7 +81,7 @@ class Noise:
     @cached_property
     def modes(self) -> tuple[Floats, Floats]:
         """Orthonormal modes of the whitened model error, and their variances when it is 1."""
-        white = self.whiten(self.modelled[:, None] * (self.members @ self.shapes))
+        white = self.whiten(self.modelled[:, None] * self.shapes)
         strengths, mixtures = np.linalg.eigh(white.T @ white)
         sound = strengths > 1e-12 * strengths[-1]
         return white @ (mixtures[:, sound] / np.sqrt(strengths[sound])), strengths[sound]
@@ -100,25 +103,25 @@ class Noise:
 
 
 class NoiseEstimator:
-    def __init__(self, patches: Patches) -> None:
-        self._patches = patches
+    def __init__(self, observation: Observation) -> None:
+        patches = self._patches = observation.forward.patches
         self._members = one_hot(np.unique(patches.patch, return_inverse=True)[1])
         centers_mm = self._members.T @ patches.centers_mm / self._members.sum(axis=0)[:, None]
-        likeness = np.exp(
-            -cdist(centers_mm, centers_mm, "sqeuclidean") / 2 / MODEL_ERROR_LENGTH_MM**2
+        self._shapes = np.hstack(
+            [self._members @ _smooth_shapes(centers_mm), _laser_shapes(patches)]
         )
-        strengths, shapes = np.linalg.eigh(likeness)
-        kept = strengths > 2e-3 * strengths[-1]
-        self._shapes = shapes[:, kept] * np.sqrt(strengths[kept])
+        self._least_error = LEAST_ROW_ERROR
+        if observation.forward.laser:
+            self._least_error = NORMALISED_ROW_ERROR if observation.normalised else LASER_ROW_ERROR
 
     def estimate(self, data: Floats, predicted: Floats, known_variance: Floats) -> Noise:
         """Regress the squared residual, less its smooth part, on the sources of noise."""
         around = self._patches.neighbours @ (self._patches.neighbours @ data)
-        expected = np.maximum(np.maximum(predicted, 0.5 * around), 1e-6 * np.abs(data).max())
+        expected = np.maximum(np.maximum(predicted, 0.5 * around), 1e-6)
         brightness = self._members.T @ expected / self._members.sum(axis=0)
         row_terms = np.vander(expected, 3) / self._patches.sizes[:, None]
         patch_terms = np.column_stack([np.ones_like(brightness), 1 / brightness])
-        least = known_variance + (LEAST_ROW_ERROR * expected) ** 2
+        least = known_variance + (self._least_error * expected) ** 2
 
         residual, modelled = data - predicted, predicted + 1e-9 * expected.max()
         first_guess = least + np.mean(residual**2 / expected) * expected
@@ -128,6 +131,25 @@ class NoiseEstimator:
             row_variance, shared_variance = least + row_terms @ sizes[:3], patch_terms @ sizes[3:]
             noise = replace(noise, row_variance=row_variance, shared_variance=shared_variance)
         return replace(noise, row_variance=row_variance * outlying)
+
+
+def _smooth_shapes(centers_mm: Floats) -> Floats:
+    """The leading modes of a Gaussian process of unit variance."""
+    distances = cdist(centers_mm, centers_mm) / MODEL_ERROR_LENGTH_MM
+    strengths, shapes = np.linalg.eigh(np.exp(-(distances**2) / 2))
+    kept = strengths > 1e-2 * strengths[-1]
+    return shapes[:, kept] * np.sqrt(strengths[kept])
+
+
+def _laser_shapes(patches: Patches) -> Floats:
+    """An error in one laser's light shifts what it excites, which tilts its rows alone."""
+    lasers = np.unique(patches.laser)
+    shapes = [np.zeros((len(patches.laser), 0))]
+    for laser in lasers if 1 < len(lasers) <= MAX_LASERS_WITH_SHAPES else ():
+        own = (patches.laser == laser)[:, None]
+        offsets_mm = patches.centers_mm - patches.centers_mm.mean(axis=0, where=own)
+        shapes.append(own * offsets_mm / MODEL_ERROR_LENGTH_MM)
+    return np.hstack(shapes)
 
 
 def _regress(

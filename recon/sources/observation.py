@@ -26,13 +26,15 @@ class Observation:
         if forward.laser and measurement.laser_flux_nw_per_mm2 is not None:
             modelled, laser_slopes = self.photons.laser_rows(forward.laser)
             found = _without_gaps(pool @ measurement.laser_flux_nw_per_mm2 / modelled)
-            disagree = bool(np.sqrt(np.mean(np.log(found) ** 2)) > UNKNOWN_COUPLING)
+            smooth = forward.patches.neighbours @ (forward.patches.neighbours @ found)
+            disagree = bool(np.sqrt(np.mean(np.log(smooth) ** 2)) > UNKNOWN_COUPLING)
             self.normalised = disagree if normalise is None else normalise
             if self.normalised:
                 coupling, self.slopes = found, -laser_slopes
 
         self.amount_per_value = float(np.abs(flux / coupling).max()) or 1.0
         self.flux_per_value = coupling * self.amount_per_value
+        self.even_flux = 1 / coupling
         sd = measurement.sd_nw_per_mm2
         variance = 0 * flux if sd is None else pool**2 @ sd**2 / self.flux_per_value**2
         # Rounding drops the last bits, in which the same data in another unit would differ.

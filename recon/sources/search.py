@@ -17,9 +17,9 @@ from recon.sources.noise import NoiseEstimator
 from recon.sources.observation import Observation
 from recon.sources.uptake import Ball
 
-SEARCH_PHOTONS = 50_000, 160_000
+STAGES = (50_000, 8), (160_000, 3)  # photons, and the most moves
 FINAL_PHOTONS = 600_000
-MAX_MOVES = 8
+MAX_REBUILDS = 2
 MAX_SETTLINGS, SETTLED_MM = 3, 0.25
 LEAST_GAIN = 3.0
 STALE_OPTICS = 0.35  # a logarithm: further than this, slopes no longer carry the diffusion
@@ -30,15 +30,16 @@ log = logging.getLogger(__name__)
 class Search:
     def __init__(self, observation: Observation) -> None:
         self._observation = observation
-        self._candidates = Candidates(observation.forward)
-        self._noise = NoiseEstimator(observation.forward.patches)
+        self._candidates = Candidates(observation)
+        self._noise = NoiseEstimator(observation)
         self._seeds = count()
         self._belief = AS_GIVEN
+        self._rebuilds_left = MAX_REBUILDS
 
     def run(self, solver: Solver) -> Fit:
         fit = self._first_fit(solver)
-        for photons in SEARCH_PHOTONS:
-            for _ in range(MAX_MOVES):
+        for photons, moves in STAGES:
+            for _ in range(moves):
                 fit = self._settled(fit.explanation, photons)
                 best = min(rivals(fit, self._candidates), key=_score, default=fit)
                 log.debug("best rival: %s", best)
@@ -48,19 +49,22 @@ class Search:
         for _ in range(MAX_SETTLINGS):
             if _drift_mm(fit.explanation) < SETTLED_MM:
                 break
-            fit = self._settled(fit.explanation, SEARCH_PHOTONS[-1])
+            fit = self._settled(fit.explanation, photons)
         return self._settled(fit.explanation, FINAL_PHOTONS)
 
     def _first_fit(self, solver: Solver) -> Fit:
-        """The best of the solver's sources, the tissue's glow, and both, by diffusion alone."""
-        observation, data = self._observation, self._observation.values
-        forward, glow_column = observation.forward, self._candidates.region_columns[:, 0]
-        dimmest = max(np.quantile(forward.patches.neighbours @ (data / glow_column), 0.05), 1e-9)
-        glow = (Part.new(observation, self._candidates.regions[0], dimmest),)
-        guesses = solver_guesses(forward, solver, data - dimmest * glow_column)
+        """The best of the solver's sources, the glow, both, and stray light, by diffusion alone."""
+        observation, candidates = self._observation, self._candidates
+        forward, data = observation.forward, observation.values
+        glow_ratio = forward.patches.neighbours @ (data / candidates.glow_column)
+        dimmest = max(np.quantile(glow_ratio, 0.05), 1e-9)
+        glow = (Part.new(observation, candidates.glow, dimmest),)
+        guesses = solver_guesses(forward, solver, data - dimmest * candidates.glow_column)
         balls = tuple(Part.new(observation, Ball.at(center), amount) for center, amount in guesses)
+        level = max(np.mean(data / observation.even_flux), 1e-9)
+        stray_light = (Part.new(observation, candidates.stray_light, level),)
         fits = []
-        for parts in (balls, glow + balls, glow):
+        for parts in (balls, glow + balls, glow, stray_light):
             explanation = Explanation(parts, forward.adjustment)
             for _ in range(2):
                 fit = self._objective(explanation).fit(explanation, iterations=5)
@@ -104,8 +108,9 @@ class Search:
     def _with_fresh_diffusion(self, explanation: Explanation) -> Explanation:
         forward, before = self._observation.forward, self._observation
         drift = forward.body.log_factors(explanation.adjustment - forward.adjustment)
-        if np.abs(drift.mean(axis=1)).max() < STALE_OPTICS:
+        if np.abs(drift.mean(axis=1)).max() < STALE_OPTICS or not self._rebuilds_left:
             return explanation
+        self._rebuilds_left -= 1
         self._observation = Observation(
             forward.readjusted(explanation.adjustment), before.normalised
         )

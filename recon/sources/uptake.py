@@ -162,11 +162,15 @@ class Region:
         return self.load[:, None]
 
 
+class StrayLight(Region):
+    """An even level of flux that no uptake gives off: a leak, or an offset of the camera."""
+
+
 Uptake = Ball | Ellipsoid | Region
 
 
 def regions(body: MeshedBody) -> list[Region]:
-    """The glow, each organ, and each lobe of an organ that comes in several."""
+    """The glow, stray light, each organ, and each lobe of an organ that comes in several."""
     anatomy, grid = body.anatomy, body.anatomy.labels
     stride = max(round(np.cbrt(anatomy.volume_mm3 / 60_000) / grid.voxel_mm), 1)
     labels = grid.values[::stride, ::stride, ::stride]
@@ -180,7 +184,8 @@ def regions(body: MeshedBody) -> list[Region]:
         load = body.mesh.interpolation(points_mm, tolerance=2).sum(axis=0)
         return Region(name, points_mm, mask.sum() * cell_mm**3, load / load.sum(), is_glow)
 
-    found = [region("glow", labels > 0, is_glow=True)]
+    glow = region("glow", labels > 0, is_glow=True)
+    found = [glow, StrayLight("stray light", glow.points_mm, 0.0, glow.load, is_glow=True)]
     counts = np.bincount(labels.ravel(), minlength=len(anatomy.tissues) + 1)[1:]
     for label, (tissue, count) in enumerate(zip(anatomy.tissues, counts, strict=True), start=1):
         if count == counts.max() or count * cell_mm**3 < LEAST_ORGAN_MM3:
