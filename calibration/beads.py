@@ -1,4 +1,4 @@
-"""The bead card, and how its beads are found in a frame. docs/calibration.md tells how to make it."""
+"""The bead card, which docs/calibration.md describes, and how its beads are found in a frame."""
 
 import numpy as np
 from scipy import ndimage
@@ -8,13 +8,13 @@ from recon.arrays import Floats
 BEAD_DIAMETER_MM = 1.0
 CARD_OFFSET_MM = 8.0  # from the axis, so that the card meets the laser at several depths
 
-# Each bead has a height of its own, so their order names them in any view. The card is the plane y = 0.
+# The card is the plane y = 0. Each bead has a height of its own, which names it in any view.
 _ACROSS_MM = (-12, 9, -3, 12, -9, 6, -6, 12, -12, 3, -9, 9)
 BEADS_MM = np.array([(x, 0.0, 16.5 - 3 * row) for row, x in enumerate(_ACROSS_MM)])
 
 
 def find_spots(image: Floats, count: int) -> Floats | None:
-    """The (row, column) of that many bright spots, top first. None if the image shows any other number."""
+    """The (row, column) of that many bright spots, top first. None for any other number."""
     image = image - np.median(image[::4, ::4])
     smooth = ndimage.uniform_filter(image, 3)
     spots, found = ndimage.label(smooth > 0.25 * smooth.max())

@@ -45,7 +45,7 @@ class View:
 def fit_geometry(
     nominal: Geometry, shadows: Sequence[View], glows: Sequence[View], spots: Sequence[View]
 ) -> tuple[Geometry, dict[str, float]]:
-    """The geometry and its residuals, from the panel, the camera, and the camera under the laser."""
+    """The geometry and its residuals, from the beads' shadows and glow, and the laser's spots."""
     seen = _sightings(shadows, len(BEADS_MM), "the panel shows all the beads", FEWEST_VIEWS)
     fits = [_fit_beam(replace(nominal, clockwise=way), *seen) for way in (False, True)]
     geometry, beads_mm, panel_miss = min(fits, key=lambda fit: fit[-1])

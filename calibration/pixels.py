@@ -1,5 +1,6 @@
 """What both detectors need: binning, and finding the pixels that can't be trusted."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,8 @@ def bin_mean(image: NDArray[Any], factor: int) -> Floats:
     """The mean of each whole block, counted from the first pixel."""
     rows, columns = (count // factor * factor for count in image.shape)
     strips = image[:rows, :columns].reshape(-1, factor, columns).sum(axis=1, dtype=np.float32)
-    return sum(strips[:, offset::factor] for offset in range(factor)) / np.float32(factor**2)
+    sums = reduce(np.add, (strips[:, offset::factor] for offset in range(factor)))
+    return sums / np.float32(factor**2)
 
 
 def robust_sd(values: Floats) -> float:

@@ -109,7 +109,7 @@ class Dark:
     def from_border(cls, frame: NDArray[Any]) -> "Dark":
         """For frames that came without darks: the sides of the image lie beside the subject."""
         border = frame[:, [0, 1, -2, -1]].astype(np.float32)
-        return cls(np.median(border), float(np.var(np.diff(border, axis=0))) / 2)
+        return cls(np.asarray(np.median(border)), float(np.var(np.diff(border, axis=0))) / 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,8 +155,8 @@ def _mend(signal: Floats, bad: Mask, shot: float, floor: float) -> tuple[Floats,
     rows, columns = signal.shape
     for row in range(1, rows - 1):
         for column in range(1, columns - 1):
-            highest = second = np.float32(-1e30)
-            total = np.float32(0)
+            highest = second = -1e30
+            total = 0.0
             for r in range(row - 1, row + 2):
                 for c in range(column - 1, column + 2):
                     if r != row or c != column:

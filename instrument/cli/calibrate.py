@@ -142,7 +142,7 @@ def _with_operator(bench: "Bench", procedure: Callable[["Session"], "Taken"], ye
     def work(observer: Observer) -> "Taken":
         def take(target: Target, steps: Sequence[Step]) -> list[Frame]:
             if mounted[-1:] != [target] and not observer.ask(target.value):
-                raise InputError(f"not confirmed: {target.value}. Calibrate from a terminal")
+                raise InputError(f"not confirmed: {target.value} Calibrate from a terminal")
             mounted.append(target)
             return take_steps(rig, steps, observer)
 

@@ -4,6 +4,7 @@ import pickle
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -49,7 +50,8 @@ class LiveReconstruction:
     def __exit__(self, *details: object) -> None:
         self._process.kill()
         self._listener.join()
-        self._process.communicate()
+        with suppress(OSError):
+            self._process.__exit__(None, None, None)
 
     def latest(self) -> Estimate | None:
         return self._latest
@@ -69,7 +71,7 @@ class LiveReconstruction:
     def finish(self) -> Outcome:
         """Call once the scan has ended. Whatever stopped the reconstruction is raised here."""
         assert self._process.stdin
-        if self._end is None:
+        with suppress(OSError):  # it may have ended by itself
             self._process.stdin.write(b"finish\n")
             self._process.stdin.flush()
         self._listener.join()

@@ -1,11 +1,11 @@
 """The process behind `LiveReconstruction`: pickles go out on its output, and a line in ends it."""
 
+import _thread
 import os
 import pickle
 import signal
 import sys
 import threading
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,55 +23,73 @@ POLL_S = 0.5
 LOW_PRIORITY = getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 5)
 
 
-def follow(
-    path: Path, method: str | None, ended: threading.Event, report: Callable[[Estimate], None]
-) -> Outcome:
-    analysis, frames = None, 0
-    sources: tuple[Source, ...]
-    while not ended.wait(POLL_S):
-        with Scan(path) as scan, blame(scan.path):
-            if analysis is None and scan.panel.of(Kind.PROJECTION):
-                analysis = Analysis(scan, running=True)
-            if not (analysis and analysis.follow_ct(scan)) or scan.finished:
-                continue
-            if optical_frames(scan) > frames and not _nearly_over(scan):
-                frames, sources = optical_frames(scan), ()
-                with suppress(
-                    InputError
-                ):  # too few views so far; `finish` meets a real fault again
-                    sources = analysis.outcome(scan, method).reconstruction.sources
-                report(Estimate(frames, sources))
-    with Scan(path) as scan, blame(scan.path):
-        if analysis and analysis.follow_ct(scan):
-            return analysis.outcome(scan, method)
-    return reconstruct_scan(path, method)
+class Follower:
+    def __init__(self, path: Path, method: str | None) -> None:
+        self._path, self._method = path, method
+        self._analysis: Analysis | None = None
+        self._ended = threading.Event()
+        self._estimating = False
+
+    def run(self) -> Outcome:
+        signal.signal(signal.SIGINT, self._drop_estimate)
+        threading.Thread(target=self._await_end, daemon=True).start()
+        frames = 0
+        while not self._ended.wait(POLL_S):
+            with Scan(self._path) as scan, blame(scan.path):
+                if self._follow_ct(scan) and optical_frames(scan) > frames and _goes_on(scan):
+                    frames = optical_frames(scan)
+                    _send(Estimate(frames, self._sources(scan)))
+        with Scan(self._path) as scan, blame(scan.path):
+            if self._analysis and self._follow_ct(scan):
+                return self._analysis.outcome(scan, self._method)
+        return reconstruct_scan(self._path, self._method)
+
+    def _follow_ct(self, scan: Scan) -> bool:
+        if self._analysis is None and scan.panel.of(Kind.PROJECTION):
+            self._analysis = Analysis(scan, running=True)
+        return self._analysis is not None and self._analysis.follow_ct(scan)
+
+    def _sources(self, scan: Scan) -> tuple[Source, ...]:
+        """Too few views are no fault yet; a real one is met again at the end."""
+        assert self._analysis
+        with suppress(InputError, KeyboardInterrupt):
+            try:
+                self._estimating = True
+                if not self._ended.is_set():
+                    return self._analysis.outcome(scan, self._method).reconstruction.sources
+            finally:
+                self._estimating = False
+        return ()
+
+    def _await_end(self) -> None:
+        while os.read(sys.stdin.fileno(), 64):
+            self._ended.set()
+            _thread.interrupt_main()
+        os._exit(1)  # the scan's process has gone
+
+    def _drop_estimate(self, *_: object) -> None:
+        """The result must not wait for an estimate that it replaces."""
+        if self._estimating:
+            raise KeyboardInterrupt
 
 
-def _nearly_over(scan: Scan) -> bool:
-    """When the optical views were taken along with the CT, an estimate would only delay the result."""
-    return scan.camera.readings[-1].time_s <= scan.panel.readings[-1].time_s
+def _goes_on(scan: Scan) -> bool:
+    """Optical views that were taken along with the CT end with it."""
+    return not scan.finished and scan.camera.readings[-1].time_s > scan.panel.readings[-1].time_s
+
+
+def _send(message: Estimate | Outcome | InputError) -> None:
+    pickle.dump(message, sys.stdout.buffer)
+    sys.stdout.buffer.flush()
 
 
 def main() -> None:
     with suppress(psutil.AccessDenied):  # it is lower already
         psutil.Process().nice(LOW_PRIORITY)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    ended = threading.Event()
-
-    def await_end() -> None:
-        while os.read(sys.stdin.fileno(), 64):
-            ended.set()
-        os._exit(1)  # the scan's process has gone
-
-    def send(message: object) -> None:
-        pickle.dump(message, sys.stdout.buffer)
-        sys.stdout.buffer.flush()
-
-    threading.Thread(target=await_end, daemon=True).start()
     try:
-        send(follow(Path(sys.argv[1]), sys.argv[2] or None, ended, send))
+        _send(Follower(Path(sys.argv[1]), sys.argv[2] or None).run())
     except InputError as error:
-        send(error)
+        _send(error)
 
 
 if __name__ == "__main__":

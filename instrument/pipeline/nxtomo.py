@@ -79,8 +79,8 @@ def _beam(entry: h5py.Group, shape: tuple[int, int]) -> ConeBeam:
         and min(source_mm, *pixel_mm) > 0
     ):
         raise InputError(
-            f"a source {source_mm:g} mm and a panel {panel_mm:g} mm from the sample, with pixels of "
-            f"{pixel_mm[1]:g} mm, are no cone beam. Check their units."
+            f"a source {source_mm:g} mm and a panel {panel_mm:g} mm from the sample, with "
+            f"pixels of {pixel_mm[1]:g} mm, are no cone beam. Check their units."
         )
     return ConeBeam.aligned(source_mm, source_mm + panel_mm, (pixel_mm[0], pixel_mm[1]), shape)
 

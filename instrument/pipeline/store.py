@@ -60,6 +60,7 @@ def stored(bench: Bench, kinds: tuple[str, ...] = KINDS) -> dict[str, bytes]:
 
 
 def _folder(bench: Bench, kind: str) -> Path:
-    """Names are users' text, so nothing in them may steer the path."""
+    """A twin's calibrations must not serve real frames, nor users' text steer the path."""
+    world = "emulated" if bench.detectors_emulated else "real"
     parts = (quote(name, safe="").replace(".", "%2E") for name in (bench.name, kind))
-    return home_folder("/".join(["calibrations", *parts]))
+    return home_folder("/".join(["calibrations", world, *parts]))

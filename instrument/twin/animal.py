@@ -14,7 +14,7 @@ from instrument.twin.projector import Projector
 from instrument.twin.scene import Lighting, Mounted, camera_rays
 from instrument.twin.skin_light import Seen, SkinLight
 from recon.anatomy.body import Anatomy
-from recon.arrays import Floats, as_vector
+from recon.arrays import Floats, Integers, as_vector
 from recon.light.fresnel import radiance_per_flux, reflectance
 from recon.light.transport import Medium, shine
 from recon.threads import in_parallel, spans
@@ -69,12 +69,12 @@ class Animal(Mounted):
             flux[truth.PHOSPHOR_NM] = _total(self._phosphor, self._under_beam(pose, kv), seen)
         cosine = -np.sum(self._body.normals(points_mm) * rays.reshape(-1, 3)[pixels], axis=1)
         per_flux = radiance_per_flux(cosine.clip(0.01, 1), self._body.refractive_index)
-        images = {nm: np.zeros(rays.shape[:2]) for nm in flux}
+        images: dict[int, Floats] = {nm: np.zeros(rays.shape[:2]) for nm in flux}
         for nm, image in images.items():
             image.flat[pixels] = flux[nm] * per_flux
         return images
 
-    def _meet_skin(self, start_mm: Floats, rays: Floats) -> tuple[Floats, Floats]:
+    def _meet_skin(self, start_mm: Floats, rays: Floats) -> tuple[Integers, Floats]:
         """The rays that reach the skin and not the holder, and where."""
         solids, parts = self._held.solids, spans(len(rays), RAYS_PER_TASK)
         distance_mm = np.hstack(

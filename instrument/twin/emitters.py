@@ -46,7 +46,7 @@ class Probe:
 
 
 class Glow:
-    """Traced once like a probe, from starts that share their excitation within cells of `cell_mm`."""
+    """Traced once like a probe. Starts within a cell of `cell_mm` share their excitation."""
 
     def __init__(self, medium: Medium, cell_mm: float, rng: np.random.Generator) -> None:
         self._medium, self._rng = medium, rng
@@ -59,7 +59,7 @@ class Glow:
         self._cells_mm = np.column_stack([np.bincount(self._cell, x) / counts for x in starts_mm.T])
 
     def apparent_flux(self, excitation: Excitation, seen: Seen) -> Floats:
-        """Under a laser's spot a few starts would outshine all others, so those get more photons."""
+        """Under the laser a few starts would outshine all others, so they get more photons."""
         power_nw = self._volume_mm3 * excitation(self._cells_mm)[self._cell]
         most_nw = 0.5 * power_nw.mean() * GLOW_PHOTONS / SPOT_PHOTONS
         flux = self._light.apparent_flux(self._exits, np.minimum(power_nw, most_nw), seen)

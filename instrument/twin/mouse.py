@@ -1,4 +1,4 @@
-"""A procedural mouse torso. Each one departs from the atlas, so that the atlas is never the truth."""
+"""A procedural mouse torso. Each departs from the atlas, so the atlas is never the truth."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -99,7 +99,12 @@ def _project(
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _add_slab(
-    slab: Floats, level: float, depth: float, heights: Floats, water: Floats, mineral: Floats
+    slab: Floats,
+    level: np.float32,
+    depth: np.float32,
+    heights: Floats,
+    water: Floats,
+    mineral: Floats,
 ) -> None:
     slices = np.uint32(len(slab) // 2)
     for row in range(len(heights)):

@@ -64,10 +64,10 @@ class Twin:
 def camera_rays(binning: int) -> Floats:
     """Unit vectors through each pixel, in the bench frame."""
     camera = truth.CAMERA.binned(binning)
-    return camera.rays(np.moveaxis(np.indices(camera.shape), 0, -1))
+    return camera.rays(np.moveaxis(np.indices(camera.shape, float), 0, -1))
 
 
 def _steady(conditions: Conditions) -> Conditions:
-    """Spectra are kept for each whole kV, and a tube below 8 kV sends nothing through its filter."""
+    """Spectra are kept for each whole kV, and below 8 kV nothing gets through the filter."""
     kv = float(round(conditions.kv))
     return replace(conditions, kv=kv, ma=conditions.ma if kv >= 8 else 0.0)

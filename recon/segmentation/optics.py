@@ -42,7 +42,7 @@ def default_tissues(emission_nm: float, excitation_nm: float | None = None) -> t
 def _at(tissue: str, nm: float) -> Optics:
     if not _NM[0] <= nm <= _NM[-1]:
         raise InputError(
-            f"default optics cover {_NM[0]} to {_NM[-1]} nm, not {nm:g} nm. Give the subject a model."
+            f"default optics cover {_NM[0]} to {_NM[-1]} nm, not {nm:g} nm. Use a model file."
         )
     musp, power = _MUSP_AT_620_NM_AND_POWER[tissue]
     mua = np.exp(np.interp(nm, _NM, np.log(_MUA_PER_MM[tissue])))

@@ -27,7 +27,7 @@ def label_organs(outline: Outline) -> tuple[Volume, str | None]:
 
     frame = _atlas_coordinates(outline, body, bone, lung)
     if isinstance(frame, str):
-        labels, failure = np.full(body.shape, atlas.label_of("muscle"), np.uint8), frame
+        labels, failure = atlas.draw([], outline.ct.axes_mm), frame
     else:
         soft = [organ for organ in atlas.ORGANS if organ.tissue != "lung"]
         labels, failure = atlas.draw(soft, frame), None
@@ -38,7 +38,8 @@ def label_organs(outline: Outline) -> tuple[Volume, str | None]:
 def _atlas_coordinates(outline: Outline, body: Mask, bone: Mask, lung: Mask) -> list[Floats] | str:
     """Each voxel's place in the atlas: the lungs give the height, and the spine the back."""
     ct = outline.ct
-    x_mm, y_mm, z_mm = (axis.astype(np.float32) for axis in ct.axes_mm)
+    axes_mm: list[Floats] = [axis.astype(np.float32) for axis in ct.axes_mm]
+    x_mm, y_mm, z_mm = axes_mm
     lung_in_slice = _largest_pieces(lung).sum(axis=(0, 1))
     if lung_in_slice.sum() * ct.voxel_mm**3 < SMALLEST_LUNGS_MM3:
         return "the CT shows no lungs"

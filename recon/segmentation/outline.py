@@ -1,7 +1,7 @@
 """The skin in a CT, to a fraction of a voxel, and the holder beside it."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from scipy import ndimage, special
@@ -52,7 +52,7 @@ def coarsen(volume: Volume, voxel_mm: float) -> Volume:
     for axis in range(3):
         along = np.moveaxis(values, axis, 0)
         parts = (along[start : len(along) // factor * factor : factor] for start in range(factor))
-        values = np.moveaxis(sum(parts) / np.float32(factor), 0, axis)
+        values = np.moveaxis(reduce(np.add, parts) / np.float32(factor), 0, axis)
     origin_mm = volume.centers_mm(np.array((factor - 1) / 2))
     return Volume(np.ascontiguousarray(values, np.float32), origin_mm, volume.voxel_mm * factor)
 
@@ -74,10 +74,11 @@ def find_outline(ct: Volume, half_height_mm: float) -> Outline:
     skin_mm = _distance_mm(filling.astype(np.float32), depth * ct.voxel_mm, ct.voxel_mm)
 
     z_mm = ct.axes_mm[2].ravel()
-    beyond = [round(BEYOND_CUT_MM / ct.voxel_mm) * body[:, :, end].any() for end in (0, -1)]
-    origin_mm = ct.centers_mm(np.array([0, 0, -beyond[0]]))
+    slices = round(BEYOND_CUT_MM / ct.voxel_mm)
+    below, above = (slices if body[:, :, end].any() else 0 for end in (0, -1))
+    origin_mm = ct.centers_mm(np.array([0, 0, -below]))
     ct, skin, held = (
-        Volume(np.pad(values, [(0, 0), (0, 0), beyond], "edge"), origin_mm, ct.voxel_mm)
+        Volume(np.pad(values, [(0, 0), (0, 0), (below, above)], "edge"), origin_mm, ct.voxel_mm)
         for values in (ct.values, skin_mm, holder * np.float32(ct.voxel_mm))
     )
     return Outline(ct, skin, held, soft, (float(z_mm[0]), float(z_mm[-1])))
@@ -94,7 +95,9 @@ def _around_solids(ct: Volume, half_height_mm: float) -> Volume:
         where.max(axis=0) + _MARGIN_VOXELS,
     )
     values = values[low[0] : high[0] + 2, low[1] : high[1] + 2, low[2] : high[2] + 2]
-    return Volume(np.ascontiguousarray(values), ct.centers_mm(low + (0, 0, sound[0])), ct.voxel_mm)
+    return Volume(
+        np.ascontiguousarray(values), ct.centers_mm(low + np.array([0, 0, sound[0]])), ct.voxel_mm
+    )
 
 
 def _require_body(mask: Mask, voxel_mm: float) -> None:

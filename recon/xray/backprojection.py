@@ -49,7 +49,7 @@ def backproject(
                     line = (view * columns + left) * rows
                     for k in range(0, slices, LANES):
                         below = int(row)
-                        _add_slices(
+                        _add_slices(  # type: ignore[call-arg]
                             (volume, (i * size + j) * slices + k),
                             (views, line + below, rows),
                             (np.float32(row - below), np.float32(step), to_left, to_right),

@@ -81,13 +81,13 @@ class Fdk:
         return fft.irfft(spectrum, length, axis=0, overwrite_x=True)[: len(screen)]
 
     def _lay_out_columns(self, beam: ConeBeam) -> Floats:
-        """They are the panel's own, so that an upright panel is not blurred, and one more a side."""
+        """The panel's own, so that an upright panel is not blurred, and one more a side."""
         pitch_mm, center = float(beam.pixel_at_axis_mm[1]), beam.center_pixel[1] + 1.0
         self._columns = center, 1 / pitch_mm
         return (np.arange(beam.shape[1] + 2) - center) * pitch_mm
 
     def _lay_out_rows(self, beam: ConeBeam) -> Floats:
-        """They are no closer than the most magnified slices, which the inner loop relies on."""
+        """No closer than the most magnified slices, which the inner loop relies on."""
         zoom = 1.001 * self._source_mm / (self._source_mm - self._radius_mm)
         pitch_mm = max(float(beam.pixel_at_axis_mm[0]), zoom * self._voxel_mm)
         bottom_mm, height_mm = self._across_mm[0], self._values.shape[2] * self._voxel_mm

@@ -31,7 +31,7 @@ class MotionWatch:
         return float(np.ptp(left_mm, axis=0).max())
 
     def _axial_shifts(self) -> Floats:
-        """In rows. Profiles are averaged over bands, so that a shift of a millimetre stays linear."""
+        """In rows. Profiles are summed over bands, so that a millimetre's shift stays linear."""
         band = max(1, min(round(2 / self._pixel_mm[0]), len(self._profiles[0]) // 4))
         sums = np.cumsum(self._profiles, axis=1, dtype=np.float64)
         profiles = sums[:, band:] - sums[:, :-band]

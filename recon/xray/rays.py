@@ -18,17 +18,17 @@ def integrate(volume: Volume, points_mm: Floats, source_mm: Floats) -> Floats:
 def first_hit(
     distance: Volume, starts_mm: Floats, directions: Floats, margin_mm: float = 0.0
 ) -> Floats:
-    """How far each ray goes before the signed distance falls to the margin; inf if it never does."""
+    """How far each ray goes before the signed distance falls to the margin; inf if never."""
     rays = _in_voxels(distance, starts_mm, directions)
     return _first_hit(*rays, float(distance.voxel_mm), float(margin_mm)) * distance.voxel_mm
 
 
-def _in_voxels(volume: Volume, starts_mm: Floats, directions: Floats) -> tuple[Floats, ...]:
+def _in_voxels(
+    volume: Volume, starts_mm: Floats, directions: Floats
+) -> tuple[Floats, Floats, Floats]:
     rays = np.broadcast_arrays((starts_mm - volume.origin_mm) / volume.voxel_mm, unit(directions))
-    return (
-        np.ascontiguousarray(volume.values, np.float32),
-        *(np.array(part.reshape(-1, 3), np.float64, order="C") for part in rays),
-    )
+    starts, directions = (np.array(part.reshape(-1, 3), np.float64, order="C") for part in rays)
+    return np.ascontiguousarray(volume.values, np.float32), starts, directions
 
 
 @njit(cache=True, nogil=True, fastmath=True)

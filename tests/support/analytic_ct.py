@@ -1,4 +1,4 @@
-"""Exact line integrals through spheres and an endless cylinder, sharing no code with the product."""
+"""Exact line integrals through spheres and an endless cylinder, written apart from the product."""
 
 import numpy as np
 

@@ -8,8 +8,6 @@ from calibration.sensor import FlatPair, SensorResponse, measure_sensor
 from drivers.shots import Exposure
 from instrument.pipeline.calibrating.session import Session, Taken, Target
 from instrument.pipeline.calibrations import Detectors
-from instrument.protocol.model import Xlct
-from instrument.protocol.plan import emission_slots
 from instrument.protocol.steps import Shot, Step
 from instrument.scanfile.frames import Frame, Kind
 from recon.arrays import Floats
@@ -39,8 +37,8 @@ def calibrate_detectors(session: Session) -> Taken:
 
 
 def _measure_sensor(session: Session) -> tuple[SensorResponse, dict[str, float]]:
-    camera, (slot,) = session.bench.camera, emission_slots(session.bench, Xlct())
-    ladders = {1.0: EXPOSURES_S}
+    camera, slot = session.bench.camera, session.light_slot
+    ladders: dict[float, tuple[float, ...]] = {1.0: EXPOSURES_S}
     if camera.max_em_gain >= EM_GAIN:
         ladders[EM_GAIN] = EM_EXPOSURES_S
     pairs = []

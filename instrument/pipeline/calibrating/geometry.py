@@ -14,11 +14,9 @@ from instrument.bench.model import Bench
 from instrument.pipeline.calibrating.session import CAMERA_BINNING, Session, Taken, Target
 from instrument.pipeline.calibrations import Calibrations, nominal_geometry
 from instrument.pipeline.store import stored
-from instrument.protocol.model import Xlct
-from instrument.protocol.plan import emission_slots
 from instrument.protocol.steps import Shot, Step
 from instrument.scanfile.frames import Kind
-from recon.arrays import Vector
+from recon.arrays import Floats, Vector
 from recon.errors import blame
 from recon.tomlfile import StrictModel, read_toml
 
@@ -51,8 +49,7 @@ def calibrate_geometry(session: Session) -> Taken:
         View(frame.reading.angle_deg, -correction.transmission(frame.counts), PANEL_BINNING)
         for frame in session.take(Target.BEAD_CARD, steps)
     ]
-    (slot,) = emission_slots(bench, Xlct())
-    glows, spots = _camera_views(session, Step((), beam=beam, filter_slot=slot)), []
+    glows, spots = _camera_views(session, Step((), beam=beam, filter_slot=session.light_slot)), []
     if session.laser_slot:
         spots = _camera_views(session, Step((), laser_mw=SPOT_MW, filter_slot=session.laser_slot))
     return Taken("geometry", *fit_geometry(nominal_geometry(bench), shadows, glows, spots))
@@ -74,7 +71,11 @@ def place_camera(bench: Bench, points_file: Path) -> Taken:
 def _camera_views(session: Session, lit: Step) -> list[View]:
     steps = [replace(lit, angle_deg=angle) for angle in CAMERA_ANGLES_DEG]
     return [
-        View(frame.reading.angle_deg, np.nan_to_num(values, nan=np.nanmax(values)), CAMERA_BINNING)
+        View(frame.reading.angle_deg, _clipped(image.values), CAMERA_BINNING)
         for frame, image in session.look(Target.BEAD_CARD, steps)
-        for values in [image.values]
     ]
+
+
+def _clipped(values: Floats) -> Floats:
+    """A saturated spot still has a centre."""
+    return np.nan_to_num(values, nan=float(np.nanmax(values)))

@@ -25,10 +25,10 @@ DARKS = 4
 class Target(Enum):
     """The value is what the operator is asked to do."""
 
-    NOTHING = "Take everything off the stage"
-    LIGHT_PANEL = "Stand the light panel on the axis, lit and facing the camera"
-    BEAD_CARD = "Mount the bead card, with its middle level with the beam"
-    SAMPLE = "Mount the sample of probe on the axis, level with the beam"
+    NOTHING = "Take everything off the stage."
+    LIGHT_PANEL = "Stand the light panel on the axis, lit and facing the camera."
+    BEAD_CARD = "Mount the bead card, with its middle level with the beam."
+    SAMPLE = "Mount the sample of probe on the axis, level with the beam."
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,14 @@ class Session:
         if not (self.bench.laser and self.bench.wheel):
             return None
         return emission_slots(self.bench, Xlct(emission_nm=self.bench.laser.wavelength_nm))[0]
+
+    @property
+    def light_slot(self) -> int:
+        """The emission filter nearest the phosphor's light. 0 on a bench without a wheel."""
+        bands = dict(enumerate(self.bench.wheel.filters if self.bench.wheel else (), start=1))
+        bands.pop(self.laser_slot or 0, None)
+        wanted_nm = Xlct().emission_nm
+        return min(bands, key=lambda slot: abs((bands[slot].centre_nm or 0) - wanted_nm), default=0)
 
     def so_far(self, *needed: str) -> Calibrations:
         """The bench's calibrations, of which the named ones must be there."""

@@ -1,0 +1,61 @@
+"""From the last frame of a full-size scan to its finished report: time and memory (simulated).
+
+The scan runs on the virtual clock, but is held to `--pace` seconds a frame, so that the
+reconstruction beside it has about the time that a real bench would leave it.
+"""
+
+import argparse
+import tempfile
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from instrument.bench.files import load_bench
+from instrument.engine.observer import Observer
+from instrument.pipeline.run import reconstruct_scan
+from instrument.protocol.model import Protocol, Xlct
+from instrument.workflow import rig_for, scan_and_reconstruct
+
+
+class Paced(Observer):
+    def __init__(self, pace_s):
+        self._pace_s, self.last_frame_s = pace_s, time.perf_counter()
+
+    def frame(self, frame):
+        time.sleep(max(0, self.last_frame_s + self._pace_s - time.perf_counter()))
+        self.last_frame_s = time.perf_counter()
+
+
+def watch_memory(totals):
+    while True:
+        with suppress(psutil.NoSuchProcess):
+            family = [psutil.Process(), *psutil.Process().children(recursive=True)]
+            totals.append(sum(each.memory_info().rss for each in family))
+        time.sleep(0.1)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--binning", type=int, default=1)
+    parser.add_argument("--views", type=int, default=360)
+    parser.add_argument("--pace", type=float, default=0.25)
+    arguments = parser.parse_args()
+    binning = arguments.binning
+    xlct = Xlct(views=arguments.views, panel_binning=binning, camera_binning=binning)
+    observer, totals = Paced(arguments.pace), []
+    threading.Thread(target=watch_memory, args=(totals,), daemon=True).start()
+    with tempfile.TemporaryDirectory() as folder, rig_for(load_bench()) as rig:
+        (finished,) = scan_and_reconstruct(rig, Protocol(sequence=[xlct]), Path(folder), observer)
+        print(f"Last frame to report: {time.perf_counter() - observer.last_frame_s:.1f} s")
+        print(f"Peak memory, with the twin's: {max(totals) / 1e9:.2f} GB")
+        outcome, start_s = finished.outcome, time.perf_counter()
+        print(f"CT of {len(outcome.ct.values)}³; {outcome.reconstruction.sources}")
+        reconstruct_scan(finished.scan)
+        print(f"The stored scan, from the start: {time.perf_counter() - start_s:.1f} s")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,16 @@
+"""Short scans of the twin, through the real drivers and the engine."""
+
+from instrument.bench.files import load_bench
+from instrument.engine.rig import Rig
+from instrument.engine.run import run_protocol
+from instrument.pipeline.attachments import scan_attachments
+from instrument.protocol.model import Protocol, Subject
+from instrument.twin.simulation import calibrate_once
+
+
+def scan(scene, acquisition, folder, subject=None, bench=None, attachments=scan_attachments):
+    bench = bench or load_bench()
+    calibrate_once(bench)
+    protocol = Protocol(sequence=[acquisition], subjects=[subject or Subject()])
+    with Rig(bench, scene) as rig:
+        return run_protocol(rig, protocol, folder, attachments=attachments)[0]
