@@ -5,6 +5,7 @@ from drivers.emulators.trace import Trace
 from drivers.settings import ShutterSettings, WheelSettings
 
 BLADE_S = 0.008
+STUCK_S = 5.0
 PROMPT = b"> "
 NOT_DEFINED = b"Command error CMD_NOT_DEFINED\r"
 
@@ -23,8 +24,7 @@ class Sc10Emulator(WireEmulator[ShutterSettings]):
             value = b"%d\r" % flags[request]
         elif request == b"ens":
             self.enabled = not self.enabled
-            if not self._strikes(Fault.STALL):
-                self.room.later(BLADE_S, self._follow)
+            self.room.later(STUCK_S if self._strikes(Fault.STALL) else BLADE_S, self._follow)
         elif request != b"mode=1":
             value = NOT_DEFINED
         return request + b"\r" + value + PROMPT

@@ -247,7 +247,7 @@ def _show_finished(as_json: bool, folder: Path, finished: "list[Finished]") -> N
             texts.append(f"CT: {ct}")
         every_fact.append(facts)
     last = every_fact[-1] if every_fact else {}
-    text = "\n".join(texts) or f"{folder} is complete already."
+    text = "\n".join(texts) or f"{folder} is complete already. `lumitomo recon` reconstructs it."
     show(as_json, last | {"folder": str(folder), "scans": every_fact}, text)
     if problems := [each.problem for each in finished if each.problem]:
         raise DeviceError("\n".join(problems))

@@ -23,6 +23,7 @@ from recon.errors import InputError
 
 STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
 POLL_S = 0.01
+IMPATIENT_AFTER_S = 1.0
 LINE_EVERY_S = 10.0
 
 T = TypeVar("T")
@@ -61,9 +62,12 @@ def supervised(
 
 @contextmanager
 def _stopping_on_signals(rig: Rig) -> Iterator[None]:
+    asked_at_s: list[float] = []
+
     def stop(number: int, _: FrameType | None) -> None:
-        if rig.stopped and not rig.sources.armed:  # Asked twice, and nothing is left to confirm.
-            raise KeyboardInterrupt
+        asked_at_s.append(time.monotonic())
+        if asked_at_s[-1] - asked_at_s[0] > IMPATIENT_AFTER_S and not rig.sources.armed:
+            raise KeyboardInterrupt  # Asked again, and no source is left to confirm.
         reason = "Ctrl-C" if number == signal.SIGINT else signal.Signals(number).name
         # A second signal could find this handler holding a source's lock.
         threading.Thread(target=rig.stop, args=(reason,)).start()
