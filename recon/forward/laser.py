@@ -43,23 +43,24 @@ class LaserLight:
         self._tallies = [fluence for _, fluence in runs]
         self.fluence = self.diffuse_fluence * (self._transport_ratio() if transport else 1)
 
-    def at(self, cloud_mm: Floats) -> Floats:
-        """The fluence at points of one source, (points, spots).
+    def local_gains(self, cloud_mm: Floats, to_cloud: sparse.csr_array) -> Floats:
+        """For each spot, the photons' mean fluence over a source's points, over the mesh's.
 
-        The mesh misses detail near organs, so the source's mean comes from the photons themselves.
-        A spot that sent few photons there takes the correction that the spots have in common.
+        The mesh misses detail near organs. A spot that sent few photons there takes the gain that
+        the spots have in common.
         """
-        fluence = self._body.mesh.interpolation(cloud_mm, tolerance=2) @ self.fluence
-        deep = self._body.anatomy.skin.at(cloud_mm) < -TALLY_VOXEL_MM
-        if not (self._tallies and deep.any()):
-            return fluence
-        meshed = fluence[deep].mean(axis=0)
-        tallied = np.array([tally.nearest(cloud_mm[deep]).mean() for tally in self._tallies])
-        voxels = len(np.unique(cloud_mm[deep] // TALLY_VOXEL_MM @ [1e6, 1e3, 1]))
-        certainty = self.photons * meshed * voxels * TALLY_VOXEL_MM**3 / TRUSTED_TRACK_MM
-        trust = certainty / (certainty + 1)
-        common = np.average(tallied / meshed, weights=trust)
-        return fluence * (trust * tallied / meshed + (1 - trust) * common)
+        (deep,) = np.nonzero(self._body.anatomy.skin.at(cloud_mm) < -TALLY_VOXEL_MM)
+        if not len(deep):
+            return np.ones(len(self._entries_mm))
+        meshed = to_cloud[deep].mean(axis=0) @ self.fluence + 1e-30
+        grid = self._tallies[0]
+        voxels = np.rint((cloud_mm[deep] - grid.origin_mm) / grid.voxel_mm).astype(int)
+        voxels = np.ravel_multi_index(tuple(voxels.T), grid.values.shape)
+        tallied = np.array([tally.values.flat[voxels].mean() for tally in self._tallies])
+        track_mm = self.photons * meshed * len(np.unique(voxels)) * TALLY_VOXEL_MM**3
+        trust = track_mm / (track_mm + TRUSTED_TRACK_MM)
+        common = (1 + trust @ (tallied / meshed)) / (1 + trust.sum())
+        return trust * tallied / meshed + (1 - trust) * common
 
     def _beam_loads(self) -> Floats:
         """The beam turns into diffuse light at an exponential depth, one transport length."""

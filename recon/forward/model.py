@@ -86,6 +86,16 @@ class ForwardModel:
         of_laser = self._rows(emitted[nodes, :, None] * self.laser.slopes[nodes], nodes)
         return of_emission / rows, of_laser / rows
 
+    def worth(self, load: Floats) -> Floats:
+        """How to share photons among the nodes, for the least relative noise in the rows."""
+        (nodes,) = np.nonzero(load)
+        rows = self.diffuse(load[:, None])[:, 0]
+        weights = self._selection.T @ (rows.min() / rows) ** 2
+        seen = self.fields[nodes] @ weights.reshape(self.fields.shape[1], -1).astype(np.float32)
+        worth = np.zeros_like(load)
+        worth[nodes] = np.sqrt(np.sum(seen * self.excitation[nodes].astype(float) ** 2, axis=1))
+        return worth
+
     def laser_rows(self, laser: LaserLight) -> tuple[Floats, Floats]:
         """The rows at the laser's own wavelength, and their slopes."""
         at_rows = self.patches.detector, self.patches.laser

@@ -17,7 +17,7 @@ from recon.forward.smoothing import averaging
 from recon.measurement import LaserSpots, Measurement
 
 PATCH_GAP_MM = 1.6
-MAX_PATCHES, MAX_ROWS = 700, 6000
+MAX_PATCHES, MAX_ROWS = 700, 1800
 DOUBTFUL_SD = 4  # times the median of the patch
 
 

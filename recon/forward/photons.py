@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from recon.arrays import Floats
 from recon.forward.laser import LaserLight
@@ -40,19 +41,19 @@ class PhotonModel:
         The emitted light sees the adjusted optics; the excitation stays as it was built.
         """
         forward = self._forward
-        if forward.laser:
-            excitation = forward.laser.at(cloud_mm)
-        else:
-            excitation = forward.mesh.interpolation(cloud_mm, tolerance=2) @ forward.excitation
-        # Photons start where the probe is bright, and carry a strength for each view.
-        brightness = excitation.mean(axis=1) + 1e-30
+        to_cloud = forward.mesh.interpolation(cloud_mm, tolerance=2)
+        # Photons start where they count most, and carry a strength for each view.
+        worth = to_cloud @ forward.worth(to_cloud.mean(axis=0)) + 1e-30
         evenly = (np.arange(STARTS) + 0.5) / STARTS
-        chosen = np.searchsorted(np.cumsum(brightness) / brightness.sum(), evenly)
-        strengths = excitation[chosen] * (brightness.mean() / brightness[chosen, None])
+        chosen = np.searchsorted(np.cumsum(worth) / worth.sum(), evenly)
+        to_starts, odds = to_cloud[chosen], worth[chosen, None] / worth.mean()
+        strengths = to_starts @ forward.excitation / odds
+        if forward.laser:
+            strengths *= forward.laser.local_gains(cloud_mm, to_cloud)
         medium = forward.body.medium("emission", adjustment)
         exits = trace(medium, cloud_mm[chosen], photons - photons % STARTS, seed)
         rows = self._patches.pool @ self._seen(exits, strengths)
-        return Transported(rows, *self._tilt(exits, cloud_mm[chosen], photons))
+        return Transported(rows, *self._tilt(exits, cloud_mm[chosen], to_starts, photons))
 
     def laser_rows(self, laser: LaserLight) -> tuple[Floats, Floats]:
         """The rows at the laser's own wavelength, and their slopes."""
@@ -71,14 +72,16 @@ class PhotonModel:
             values += np.sum(lean * self._lean_factors, axis=1)
         return values
 
-    def _tilt(self, exits: Exits, starts_mm: Floats, photons: int) -> tuple[Floats, Floats]:
+    def _tilt(
+        self, exits: Exits, starts_mm: Floats, to_starts: sparse.csr_array, photons: int
+    ) -> tuple[Floats, Floats]:
         """Regress the light at each detector on where it started, in both models."""
         forward, patches = self._forward, self._patches
         offsets_mm = starts_mm - starts_mm.mean(axis=0)
         leverage = offsets_mm @ np.linalg.inv(np.cov(offsets_mm.T) + 1e-3 * np.eye(3))
         weights = np.column_stack([np.ones(STARTS), leverage])
         transport = patches.detectors @ self._tally.flux(exits, weights)
-        loads = forward.mesh.interpolation(starts_mm, tolerance=2).T @ weights / STARTS
+        loads = to_starts.T @ weights / STARTS
         diffuse = forward.fields.T @ loads.astype(np.float32) + 1e-30
 
         certainty = photons / TRUSTED_PHOTONS * diffuse[patches.detector, :1] / diffuse[:, 0].sum()

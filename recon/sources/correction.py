@@ -8,10 +8,11 @@ import numpy as np
 from recon.arrays import Floats
 from recon.forward.smoothing import smoothed_ratio
 from recon.sources.observation import Observation
-from recon.sources.uptake import Blob, StrayLight, Uptake
+from recon.sources.uptake import StrayLight, Uptake
 
 TILT_REACH_MM = 1.0
 KINSHIP_MM = 5.0
+SETTLED_MM, SETTLED_OPTICS = 0.25, 0.1  # the second is the spread of the change in the rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,17 @@ class Correction:
     tilt_per_mm: Floats
     slopes: Floats
     remainder: Floats
+    measured_at: tuple[Observation, Floats] | None = None
+
+    def serves(self, observation: Observation, adjustment: Floats, center_mm: Floats) -> bool:
+        """Whether its Monte Carlo ran close to this place and these optics."""
+        if self.measured_at is None or self.measured_at[0] is not observation:
+            return False
+        change = self.slopes @ (adjustment - self.measured_at[1])
+        return bool(
+            np.std(change) < SETTLED_OPTICS
+            and np.linalg.norm(center_mm - self.center_mm) < SETTLED_MM
+        )
 
     def factor(self, center_mm: Floats, optics_shift: Floats) -> tuple[Floats, Floats]:
         """The factor for each row, and its logarithm's derivative by the centre."""
@@ -49,8 +61,10 @@ def measured(
     emitted = observation.photons.emit(uptake.cloud_mm(forward.body), adjustment, photons, seed)
     transport = emitted.rows * np.exp(beyond_emission @ shift)
     ratio = smoothed_ratio(transport, diffuse, emitted.certainty, forward.patches.neighbours)
-    tilt_per_mm = emitted.tilt_per_mm * isinstance(uptake, Blob)
-    return Correction(uptake.center_mm, ratio, tilt_per_mm, slopes, transport - ratio * diffuse)
+    remainder = transport - ratio * diffuse
+    return Correction(
+        uptake.center_mm, ratio, emitted.tilt_per_mm, slopes, remainder, (observation, adjustment)
+    )
 
 
 def borrowed(observation: Observation, uptake: Uptake, kin: Sequence[Correction]) -> Correction:
@@ -63,7 +77,7 @@ def borrowed(observation: Observation, uptake: Uptake, kin: Sequence[Correction]
     apart_mm = [np.linalg.norm(each.center_mm - uptake.center_mm) for each in kin]
     weights = np.append(1, (KINSHIP_MM / np.maximum(apart_mm, 0.1)) ** 4)
     ratio = np.average([ones, *(each.ratio for each in kin)], axis=0, weights=weights)
-    return Correction(np.full(3, np.inf), ratio, np.zeros((len(ones), 3)), slopes, 0 * ones)
+    return Correction(uptake.center_mm, ratio, np.zeros((len(ones), 3)), slopes, 0 * ones)
 
 
 def _levelling(observation: Observation, stray: StrayLight) -> Correction:

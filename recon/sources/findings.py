@@ -67,8 +67,7 @@ def _center_sd_and_volume(uptake: Uptake, covariance: Floats) -> tuple[Floats, f
     # The logarithm of the volume is the trace of the logarithm of the stretch.
     slope = np.array([3.0] if isinstance(uptake, Ball) else [1.0, 0, 0, 1, 0, 1])
     resolved = slope @ covariance[3:, 3:] @ slope < RESOLVED_VOLUME**2
-    volume_mm3 = 4 / 3 * np.pi * float(np.linalg.det(uptake.stretch_mm))
-    return np.sqrt(covariance.diagonal()[:3]), volume_mm3 if resolved else None
+    return np.sqrt(covariance.diagonal()[:3]), uptake.volume_mm3 if resolved else None
 
 
 def attenuation_scale(fit: Fit) -> float:

@@ -10,7 +10,7 @@ from recon.arrays import Floats
 from recon.sources.explanation import Explanation
 from recon.sources.noise import Noise
 from recon.sources.observation import Observation
-from recon.sources.uptake import Region
+from recon.sources.uptake import Blob
 
 MAX_STEP = 0.5  # of a parameter's prior standard deviation
 LEAST_GAIN = 0.1
@@ -22,16 +22,24 @@ ORGAN_PRICE = 30.0
 
 
 class OpticsBelief(NamedTuple):
-    """How far the optics may be off: all of them, mua against musp, and each tissue's."""
+    """How far the optics may be off: all of them, mua against musp, and each tissue's.
+
+    Optics are seldom exact where the rest of the model is not, so a model error counts against it.
+    """
 
     overall_sd: float
     opposed_sd: float
     tissue_sd: float
     price: float
+    usual_model_error: float
 
 
-AS_GIVEN = OpticsBelief(0.005, 0.005, 0.005, price=0)
-OPTICS_BELIEFS = AS_GIVEN, OpticsBelief(0.25, 0.12, 0.01, 8), OpticsBelief(0.4, 0.12, 0.2, 14)
+AS_GIVEN = OpticsBelief(0.005, 0.005, 0.005, price=0, usual_model_error=0.015)
+OPTICS_BELIEFS = (
+    AS_GIVEN,
+    OpticsBelief(0.25, 0.07, 0.01, 8, 0.03),
+    OpticsBelief(0.4, 0.07, 0.2, 14, np.inf),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +78,7 @@ class Fit:
         self._white = objective.noise.whiten((objective.data - self.predicted)[:, None])
         self.level = objective.noise.level(self._white[:, 0], self.predicted)
 
-        overall, opposed, each, _ = objective.optics_belief
+        overall, opposed, each, *_ = objective.optics_belief
         optics_sd = np.array([overall, opposed, *[each] * (len(explanation.adjustment) - 2)])
         priors = [
             (explanation.adjustment, optics_sd),
@@ -90,10 +98,9 @@ class Fit:
 
     @property
     def in_body(self) -> bool:
-        uptakes = (part.uptake for part in self.explanation.parts)
-        centers_mm = [uptake.center_mm for uptake in uptakes if not isinstance(uptake, Region)]
         anatomy = self.observation.forward.body.anatomy
-        return bool(anatomy.contains(np.reshape(centers_mm, (-1, 3))).all())
+        blobs = (part.uptake for part in self.explanation.parts if isinstance(part.uptake, Blob))
+        return all(blob.fits_in(anatomy) for blob in blobs)
 
     def decorrelate(self, values: Floats) -> Floats:
         noise = self.objective.noise
@@ -139,5 +146,6 @@ class Fit:
     def score(self) -> float:
         """Laplace's approximation of the evidence, plus the price of each part."""
         prices = sum(PRICES.get(part.uptake.name, ORGAN_PRICE) for part in self.explanation.parts)
-        prices += self.objective.optics_belief.price
+        belief = self.objective.optics_belief
+        prices += belief.price + min(self.level.model_error / belief.usual_model_error, 5) ** 2
         return float(self.cost + np.linalg.slogdet(self.precision)[1] + prices)

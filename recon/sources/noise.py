@@ -44,6 +44,7 @@ class Noise:
     """The shared noise and the model error scale with `modelled`, the light that a fit predicts.
 
     `shared_variance` is relative, for each patch; `shapes` are the modes of the model error.
+    Where errors repeat in neighbouring rows, it takes `redundancy` rows to count as one.
     """
 
     modelled: Floats
@@ -51,6 +52,7 @@ class Noise:
     shared_variance: Floats
     members: sparse.csr_array
     shapes: Floats
+    redundancy: float = 1.0
 
     def whiten(self, values: Floats) -> Floats:
         """Bring the noise in each column to unit variance. The model error is still in it."""
@@ -62,7 +64,8 @@ class Noise:
         """Go on from `whiten`, bringing the model error to unit variance too."""
         modes, strengths = self.modes
         excess = 1 - 1 / np.sqrt(1 + level.model_error**2 * strengths / level.noise_share)
-        return (white - modes @ (excess[:, None] * (modes.T @ white))) / np.sqrt(level.noise_share)
+        white = white - modes @ (excess[:, None] * (modes.T @ white))
+        return white / np.sqrt(level.noise_share * self.redundancy)
 
     def level(self, white_residual: Floats, predicted: Floats) -> Level:
         """A fit that predicts less light than `modelled` may claim less model error."""
@@ -76,7 +79,9 @@ class Noise:
         surprise = np.sum(along**2 / variances + np.log(variances), axis=2)
         surprise += (rest / NOISE_SHARES + others * np.log(NOISE_SHARES))[:, None]
         share, error = np.unravel_index(surprise.argmin(), surprise.shape)
-        return Level(errors[error], NOISE_SHARES[share], surprise.min() + self._log_determinant)
+        usual = len(white_residual)
+        least = usual + (surprise.min() - usual) / self.redundancy + self._log_determinant
+        return Level(errors[error], NOISE_SHARES[share], least)
 
     @cached_property
     def modes(self) -> tuple[Floats, Floats]:
@@ -110,27 +115,44 @@ class NoiseEstimator:
         self._shapes = np.hstack(
             [self._members @ _smooth_shapes(centers_mm), _laser_shapes(patches)]
         )
-        self._least_error = LEAST_ROW_ERROR
-        if observation.forward.laser:
+        self._known_variance, self._least_error = observation.variance, LEAST_ROW_ERROR
+        self._by_laser = observation.forward.laser is not None
+        if self._by_laser:
             self._least_error = NORMALISED_ROW_ERROR if observation.normalised else LASER_ROW_ERROR
 
-    def estimate(self, data: Floats, predicted: Floats, known_variance: Floats) -> Noise:
-        """Regress the squared residual, less its smooth part, on the sources of noise."""
+    def estimate(self, data: Floats, predicted: Floats, glow: Floats) -> Noise:
+        """Regress the squared residual, less its smooth part, on the sources of noise.
+
+        `glow` is the glow's part of the prediction, which is modelled less well than the rest.
+        """
         around = self._patches.neighbours @ (self._patches.neighbours @ data)
         expected = np.maximum(np.maximum(predicted, 0.5 * around), 1e-6)
         brightness = self._members.T @ expected / self._members.sum(axis=0)
-        row_terms = np.vander(expected, 3) / self._patches.sizes[:, None]
+        row_terms = np.column_stack(
+            [np.vander(expected, 3) / self._patches.sizes[:, None], glow**2]
+        )
         patch_terms = np.column_stack([np.ones_like(brightness), 1 / brightness])
-        least = known_variance + (self._least_error * expected) ** 2
+        least = self._known_variance + (self._least_error * expected) ** 2
 
         residual, modelled = data - predicted, predicted + 1e-9 * expected.max()
         first_guess = least + np.mean(residual**2 / expected) * expected
         noise = Noise(modelled, first_guess, 0 * brightness, self._members, self._shapes)
         for _ in range(SCORING_STEPS):
             sizes, outlying = _regress(noise, residual, row_terms, patch_terms, least)
-            row_variance, shared_variance = least + row_terms @ sizes[:3], patch_terms @ sizes[3:]
+            row_variance, shared_variance = least + row_terms @ sizes[:-2], patch_terms @ sizes[-2:]
             noise = replace(noise, row_variance=row_variance, shared_variance=shared_variance)
-        return replace(noise, row_variance=row_variance * outlying)
+        noise = replace(noise, row_variance=row_variance * outlying)
+        return (
+            replace(noise, redundancy=self._redundancy(noise, residual))
+            if self._by_laser
+            else noise
+        )
+
+    def _redundancy(self, noise: Noise, residual: Floats) -> float:
+        """The sum of a row's correlations with those around it, itself included."""
+        white = noise.whiten(residual[:, None])
+        white = noise.discount(white, noise.level(white[:, 0], noise.modelled))[:, 0]
+        return max(white @ (self._patches.neighbours.sign() @ white) / (white @ white + 1e-30), 1.0)
 
 
 def _smooth_shapes(centers_mm: Floats) -> Floats:
@@ -177,6 +199,6 @@ def _regress(
 
     weights = np.sqrt(np.append(within_freedom, freedom))
     design = terms[:, 1:] * weights[:, None]
-    scales = np.linalg.norm(design, axis=0)
+    scales = np.linalg.norm(design, axis=0) + 1e-300
     sizes, _ = nnls(design / scales, (np.minimum(squares, OUTLIER_SD**2) - terms[:, 0]) * weights)
     return sizes / scales, np.maximum(rough**2 / OUTLIER_SD**2, 1) ** 2

@@ -15,12 +15,13 @@ from recon.sources.moves import Candidates, rivals
 from recon.sources.nodes import solver_guesses
 from recon.sources.noise import NoiseEstimator
 from recon.sources.observation import Observation
-from recon.sources.uptake import Ball
+from recon.sources.uptake import Ball, Region
 
 STAGES = (50_000, 8), (160_000, 3)  # photons, and the most moves
 FINAL_PHOTONS = 600_000
+REGION_PHOTONS = 600_000
 MAX_REBUILDS = 2
-MAX_SETTLINGS, SETTLED_MM = 3, 0.25
+MAX_SETTLINGS = 3
 LEAST_GAIN = 3.0
 STALE_OPTICS = 0.35  # a logarithm: further than this, slopes no longer carry the diffusion
 
@@ -41,13 +42,13 @@ class Search:
         for photons, moves in STAGES:
             for _ in range(moves):
                 fit = self._settled(fit.explanation, photons)
-                best = min(rivals(fit, self._candidates), key=_score, default=fit)
+                best = min(filter(_in_body, rivals(fit, self._candidates)), key=_score, default=fit)
                 log.debug("best rival: %s", best)
                 if best.score > fit.score - LEAST_GAIN:
                     break
                 fit = best
         for _ in range(MAX_SETTLINGS):
-            if _drift_mm(fit.explanation) < SETTLED_MM:
+            if self._has_settled(fit.explanation):
                 break
             fit = self._settled(fit.explanation, photons)
         return self._settled(fit.explanation, FINAL_PHOTONS)
@@ -95,14 +96,28 @@ class Search:
         uptake = part.uptake
         if isinstance(uptake, Ball):
             uptake = uptake.relaxed(self._observation.forward.body)
+        elif isinstance(uptake, Region):
+            # A region never moves: one good run serves until the optics do.
+            if part.correction.serves(self._observation, adjustment, uptake.center_mm):
+                return part
+            photons = REGION_PHOTONS
         correction = measured(self._observation, uptake, adjustment, photons, next(self._seeds))
         return replace(part, uptake=uptake, correction=correction)
+
+    def _has_settled(self, explanation: Explanation) -> bool:
+        return all(
+            part.correction.serves(self._observation, explanation.adjustment, part.uptake.center_mm)
+            for part in explanation.parts
+            if not part.uptake.is_glow
+        )
 
     def _objective(self, explanation: Explanation) -> Objective:
         observation = self._observation
         data = observation.values - explanation.remainder(observation)
         predicted, _ = explanation.linearised(observation)
-        noise = self._noise.estimate(data, predicted, observation.variance)
+        glows = tuple(part for part in explanation.parts if part.uptake.is_glow)
+        glow, _ = replace(explanation, parts=glows).linearised(observation)
+        noise = self._noise.estimate(data, predicted, glow)
         return Objective(observation, data, noise, self._belief)
 
     def _with_fresh_diffusion(self, explanation: Explanation) -> Explanation:
@@ -123,7 +138,5 @@ def _score(fit: Fit) -> float:
     return fit.score
 
 
-def _drift_mm(explanation: Explanation) -> float:
-    """How far any part has moved since its last Monte Carlo."""
-    moves_mm = [part.uptake.center_mm - part.correction.center_mm for part in explanation.parts]
-    return max((float(np.linalg.norm(move_mm)) for move_mm in moves_mm), default=0.0)
+def _in_body(fit: Fit) -> bool:
+    return fit.in_body

@@ -7,6 +7,7 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy import ndimage
 
+from recon.anatomy.body import Anatomy
 from recon.arrays import Floats
 from recon.forward.meshed_body import MeshedBody
 
@@ -18,6 +19,7 @@ CENTER_SD_MM = 8.0
 COMPACT_RADIUS_MM = 3.0
 LEAST_ORGAN_MM3 = 20.0
 MAX_LOBES = 2
+LARGEST_SHARE = 0.2  # of the body
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +44,15 @@ class Blob:
     @property
     def stretch_mm(self) -> Floats:
         return self.stretch_of(self.parameters[3:])
+
+    @property
+    def volume_mm3(self) -> float:
+        return 4 / 3 * np.pi * float(np.linalg.det(self.stretch_mm))
+
+    def fits_in(self, anatomy: Anatomy) -> bool:
+        """Anything larger could only mimic the glow."""
+        small = self.volume_mm3 < LARGEST_SHARE * anatomy.volume_mm3
+        return small and bool(anatomy.contains(self.center_mm[None]))
 
     def prior(self) -> tuple[Floats, Floats]:
         """Means and standard deviations. The centre's is only a price, and does not pull."""
@@ -80,7 +91,7 @@ class Blob:
 
     def _fit_points(self, body: MeshedBody) -> int:
         """More points for a blob that covers more nodes, or its derivatives would be rough."""
-        nodes = 4 * np.linalg.det(self.stretch_mm) / body.mesh.node_volumes_mm3.mean()
+        nodes = self.volume_mm3 / body.mesh.node_volumes_mm3.mean()
         return int(2 ** np.clip(np.round(np.log2(POINTS_PER_NODE * nodes + LEAST_POINTS)), 0, 11))
 
     def _points_mm(self, parameters: Floats, count: int) -> Floats:
