@@ -1,6 +1,7 @@
 """Reconstructs many scans, here or on a Dask cluster. Each result goes beside its scan."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
@@ -19,6 +20,7 @@ from instrument.scanfile.reader import Scan
 from recon.errors import InputError
 from recon.result import Source
 
+UNFINISHED = "Scan: unfinished"  # the check that fails when a scan is reconstructed before its end
 SCHEDULER_TIMEOUT_S = 10
 WORKER_TIMEOUT_S = 600  # a cluster's queue may take minutes to start one
 
@@ -117,11 +119,11 @@ def _earlier_result(scan: Path, method: str | None, concentration: float | None)
     for path in [*scan.parent.glob(RESULT_NAME), *sorted(scan.parent.glob(f"*/{RESULT_NAME}"))]:
         if path.parent != scan.parent and path.with_name(SCAN_NAME).exists():
             continue  # it belongs to another scan
-        try:
-            if read_findings(path).provenance.get("options") == wanted:
+        with suppress(InputError):  # a damaged result is made again
+            findings = read_findings(path)
+            too_early = any(UNFINISHED in problem for problem in findings.problems)
+            if findings.provenance.get("options") == wanted and not too_early:
                 return path
-        except InputError:
-            continue
     return None
 
 

@@ -12,6 +12,7 @@ from typing import Any
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
 
 from instrument.analysis.batch import Entry
 from instrument.results.exports import SOURCE_COLUMNS, source_row, write_csv
@@ -21,12 +22,14 @@ PLOT_NAME = "time-course.png"
 HEADER = ("subject", "started", "hours", "series", "status", *SOURCE_COLUMNS)
 HEADER_END = ("method", "remarks", "scan", "result")
 MAX_LEGEND_ENTRIES = 20
+FONTS = ("DejaVu Sans", "Microsoft YaHei", "Noto Sans CJK JP")  # the later ones for Chinese names
 
 
 def save_summary(folder: Path, entries: Sequence[Entry]) -> None:
     hours = hours_since_first(entries)
     write_csv(folder / TABLE_NAME, HEADER + HEADER_END, _rows(entries, hours))
-    with rc_context({"text.parse_math": False}), warnings.catch_warnings():
+    fonts = [name for name in FONTS if name in fontManager.get_font_names()]
+    with rc_context({"text.parse_math": False, "font.family": fonts}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         time_course(entries, hours).savefig(folder / PLOT_NAME, dpi=130)
 
@@ -74,7 +77,7 @@ def time_course(entries: Sequence[Entry], hours: dict[Path, float]) -> Figure:
         axes.set(
             xlabel="Hours since the subject's first scan", ylabel=f"Probe in all sources, {unit}"
         )
-        axes.set_ylim(bottom=0)
+        axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
         axes.spines[["top", "right"]].set_visible(False)
         if len(handles) <= MAX_LEGEND_ENTRIES:
             axes.legend(handles, by_name, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))

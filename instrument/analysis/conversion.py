@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from instrument.analysis.kinds import kind_of
+from instrument.scanfile.layout import SCAN_NAME
 from recon.errors import InputError, blame
 from recon.formats.labels import NIFTI_SUFFIXES, TIFF_SUFFIXES, read_labels
 
@@ -33,7 +34,7 @@ def convert(
     if scale != 1 and kind not in ("mesh", "volume", "tiff"):
         raise InputError(f"{source}: only meshes and label volumes can be scaled.")
     if kind == "folder" and target.suffix.lower() != ".nxs":
-        target = target / "scan.nxs"
+        target = target / SCAN_NAME
     # Writing aside first means that a failure leaves nothing half written.
     with TemporaryDirectory(dir=next(filter(Path.is_dir, target.absolute().parents))) as aside:
         draft = Path(aside) / target.name

@@ -19,6 +19,13 @@ from recon.errors import InputError
 
 commands = typer.Typer()
 
+# What each form of `recon` needs, and what else it takes.
+RECON_FORMS = {
+    ("DIR",): ("--concentration", "--filter"),
+    ("--model", "--flux"): ("--concentration",),
+    ("--matrix",): ("--data", "--mesh"),
+}
+
 
 def _positive(value: float | None) -> float | None:
     if value is not None and not 0 < value < math.inf:
@@ -87,15 +94,19 @@ def recon(
     as_json: JsonFlag = False,
 ) -> None:
     """Find the sources in a stored scan, a flux table or a system matrix."""
-    if filter_name and not stored:
-        raise InputError("--filter chooses among the views of a stored scan, so it needs DIR.")
-    if matrix and not (stored or model or flux or concentration):
-        _solve_matrix(matrix, data, mesh, method, out, as_json)
-        return
-    if matrix or data or mesh or not (stored or (model and flux)) or (stored and (model or flux)):
-        raise InputError("recon takes one of: DIR; --model with --flux; --matrix with --data.")
+    sources = {"DIR": stored, "--model": model, "--flux": flux, "--matrix": matrix}
+    extras = {
+        "--data": data,
+        "--mesh": mesh,
+        "--concentration": concentration,
+        "--filter": filter_name,
+    }
+    _check_form({name for name, value in (sources | extras).items() if value is not None})
     if out:
         new_folder(out, "recon")  # refuse a used folder now, not after the work
+    if matrix:
+        _solve_matrix(matrix, data, mesh, method, out, as_json)
+        return
 
     from instrument.analysis.stored import reconstruct_stored
     from instrument.analysis.tables import reconstruct_table
@@ -111,6 +122,15 @@ def recon(
         folder = new_folder(out, "recon")
     save_result(folder, outcome)
     show(as_json, facts(outcome, folder), describe(outcome, folder))
+
+
+def _check_form(given: set[str]) -> None:
+    for needed, allowed in RECON_FORMS.items():
+        if given.issuperset(needed):
+            if stray := given.difference(needed, allowed):
+                raise InputError(f"recon with {' and '.join(needed)} takes no {min(stray)}.")
+            return
+    raise InputError("recon takes one of: DIR; --model with --flux; --matrix.")
 
 
 def _solve_matrix(

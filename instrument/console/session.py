@@ -136,11 +136,15 @@ class Session(QObject):
         if folder := self._folder:
             self._start_scanning(lambda: resume_and_reconstruct(self._rig(), folder, self.watcher))
 
+    def answer(self, agreed: bool) -> None:
+        self.watcher.awaited = None  # or a preview could queue behind this, for the next mounting
+        self.watcher.answers.put(agreed)
+
     def stop(self, reason: str) -> None:
         """Never queued behind the job, and never holding up the window while off is confirmed."""
         if rig := self.rig:
             Thread(target=self._reporting, args=[lambda: rig.stop(reason)], name="stop").start()
-        self.watcher.answers.put(False)
+        self.answer(False)
 
     def abort(self, error: BaseException) -> None:
         self.stop(f"the console failed: {error!r}")

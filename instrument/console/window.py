@@ -177,7 +177,7 @@ class Console(QWidget):
             rig.pause()
 
     def _ask(self, instruction: str) -> None:
-        self.question.ask(instruction, "Done, go on", self.session.watcher.answers.put)
+        self.question.ask(instruction, "Done, go on", self.session.answer)
 
     def _show_result(self, folder: Path) -> None:
         self._tell(f"The result is in {folder}")

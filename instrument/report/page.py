@@ -11,7 +11,7 @@ import numpy as np
 from instrument.report.agreement import agreement_plot
 from instrument.report.scene import scene
 from instrument.results.outcome import ARBITRARY_UNIT, Check, Outcome
-from instrument.results.summary import headline
+from instrument.results.summary import amount_with_error, headline
 
 TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -29,6 +29,7 @@ def render_report(outcome: Outcome, slices_png: bytes) -> str:
     return TEMPLATES.get_template("report.html").render(
         outcome=outcome,
         found=found,
+        amount_with_error=amount_with_error,
         headline=headline(found),
         sources=zip(found.sources, _tissues_at_sources(outcome), strict=True),
         checks=sorted([*checks, *outcome.checks], key=lambda check: check.passed),

@@ -151,7 +151,7 @@ def _draw_sources(draw: ImageDraw.ImageDraw, panel: _Panel, outcome: Outcome) ->
             draw.ellipse((x - 6, y - 6, x + 6, y + 6), outline=INK)
         label_at = (x + RING_PX, y - RING_PX)
         colour = MARKER if in_slice else INK
-        draw.text(label_at, str(number), colour, _font(14), "mm", stroke_width=1, stroke_fill=NIGHT)
+        draw.text(label_at, str(number), colour, _font(17), "mm", stroke_width=2, stroke_fill=NIGHT)
 
 
 def _draw_key(picture: Image.Image, left: int, height: int, peak: float, unit: str) -> None:

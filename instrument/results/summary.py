@@ -9,6 +9,8 @@ from instrument.results.names import REPORT_NAME
 from instrument.results.outcome import Check, Outcome
 from recon.result import Reconstruction, Source
 
+PLAIN_EXPONENTS = range(-2, 4)
+
 
 def facts(outcome: Outcome, folder: Path) -> dict[str, Any]:
     found = outcome.reconstruction
@@ -50,13 +52,25 @@ def describe_source(source: Source, amount_unit: str) -> str:
     spread = ", ".join(f"{value:.2f}" for value in source.center_sd_mm)
     parts = [
         f"at ({center}) ± ({spread}) mm",
-        f"{source.amount:.3g} ± {source.amount_sd:.2g} {amount_unit}",
+        f"{' ± '.join(amount_with_error(source))} {amount_unit}",
     ]
     if source.volume_mm3 is not None:
         parts.append(f"{source.volume_mm3:.3g} mm³")
     if source.shape != "compact":
         parts.append(source.shape)
     return ", ".join(parts)
+
+
+def amount_with_error(source: Source) -> tuple[str, str]:
+    """Three figures of the amount, and its deviation to the same place."""
+    exponent = int(f"{max(abs(source.amount), source.amount_sd):e}".partition("e")[2])
+
+    def written(value: float) -> str:
+        if exponent in PLAIN_EXPONENTS:
+            return f"{value:.{max(2 - exponent, 0)}f}"
+        return f"{value / 10.0**exponent:.2f}e{exponent}"
+
+    return written(source.amount), written(source.amount_sd)
 
 
 def problems(found: Reconstruction, checks: Iterable[Check]) -> list[str]:

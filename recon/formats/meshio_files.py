@@ -120,6 +120,9 @@ def _check_gmsh(data: bytes) -> list[str]:
     """meshio reads on past a missing end, and keeps only the first group of a volume."""
     if data.startswith(b"$MeshFormat") and not re.search(rb"\$End\w+\s*$", data[-100:]):
         raise ValueError("its last section has no end")
+    for counts in re.findall(rb"^\$(?:Nodes|Elements)\s+(\d+) ?(\d*)[\d ]*\r?$", data, re.M):
+        if (count := int(counts[1] or counts[0])) > len(data):
+            raise ValueError(f"it is too small for a section of {count:,} entries")
     entities = re.search(rb"^4\.1 0 .*?\$Entities\s+(.*?)\s+\$EndEntities", data, re.M | re.S)
     if entities is None:
         return []

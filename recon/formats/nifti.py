@@ -13,6 +13,8 @@ from recon.formats.guard import MAX_ARRAY_BYTES, MAX_VOXELS, check_limit, readin
 from recon.formats.units import MM_PER_UNIT
 from recon.volume import Volume
 
+MOST_DEFLATION = 1032  # the best that gzip can do
+
 
 def read_nifti(path: Path) -> tuple[NDArray[Any], Floats]:
     """The values and their affine in mm. A file that names no unit is taken to be in mm."""
@@ -20,7 +22,10 @@ def read_nifti(path: Path) -> tuple[NDArray[Any], Floats]:
         image: Any = nibabel.load(path, mmap=False)
         count = math.prod(image.shape)
         check_limit(path, count, MAX_VOXELS, "voxels")
-        check_limit(path, count * image.get_data_dtype().itemsize, MAX_ARRAY_BYTES, "bytes")
+        size = count * image.get_data_dtype().itemsize
+        check_limit(path, size, MAX_ARRAY_BYTES, "bytes")
+        if size > path.stat().st_size * (MOST_DEFLATION if path.suffix.lower() == ".gz" else 1):
+            raise ValueError(f"it is too small for its {count:,} voxels")
         affine = image.affine.copy()
         affine[:3] *= MM_PER_UNIT.get(image.header.get_xyzt_units()[0], 1.0)
         values = np.asanyarray(image.dataobj)

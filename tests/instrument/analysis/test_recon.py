@@ -39,7 +39,7 @@ def test_every_solver_takes_a_matlab_matrix(system, tmp_path, method):
     [
         ([], "recon takes one of"),
         (["--model", "m.toml"], "recon takes one of"),
-        (["scans", "--flux", "f.csv"], "recon takes one of"),
+        (["scans", "--flux", "f.csv"], "recon with DIR takes no --flux"),
         (["--model", "m.toml", "--flux", "f.csv"], "f.csv: no such file"),
         (["--model", "m.toml", "--flux", "f.paa"], "need their NIRFAST mesh"),
         (["nowhere"], "nowhere"),
@@ -53,3 +53,12 @@ def test_bad_input_is_named_and_leaves_no_folder(tmp_path, monkeypatch, argument
     assert (run.status, run.out) == (2, "")
     assert message in run.err
     assert not any(tmp_path.iterdir())
+
+
+def test_the_measured_mouse_has_its_source_at_the_tumour(shared, tmp_path):
+    """The fibres lie in a plane of constant x, so only y and z are well determined."""
+    run = lumitomo("recon", shared / "samples/nirfast_mouse", "--out", tmp_path, "--json")
+    strongest = run.json["sources"][0]
+    assert np.linalg.norm(np.subtract(strongest["center_mm"][1:], (1.43, 2.11))) < 2
+    assert np.argmax(strongest["center_sd_mm"]) == 0
+    assert run.json["amount_unit"] == "a.u."

@@ -19,7 +19,7 @@ from recon.result import Source
 
 TWO = (
     Source(CENTER_MM, (0.1, 0.1, 0.2), 4.0, 0.2, 4.19),
-    Source((7.0, 2.0, 3.0), (0.2, 0.2, 0.3), 1.0, 0.3, None, "liver"),
+    Source((7.0, 2.0, 3.0), (0.2, 0.2, 0.3), 5.56e-4, 9.5e-5, None, "liver"),
 )
 
 
@@ -98,7 +98,7 @@ def test_the_terminal_tells_of_every_source_and_every_failed_check(tmp_path):
     outcome = made_up_outcome(TWO, checks=(Check("Motion", False, "It moved 0.8 mm."),))
     assert describe(outcome, tmp_path).splitlines()[:4] == [
         "2 sources found (vb-lsm).",
-        "  1. at (3.00, 8.00, 11.00) ± (0.10, 0.10, 0.20) mm, 4 ± 0.2 nW, 4.19 mm³",
-        "  2. at (7.00, 2.00, 3.00) ± (0.20, 0.20, 0.30) mm, 1 ± 0.3 nW, liver",
+        "  1. at (3.00, 8.00, 11.00) ± (0.10, 0.10, 0.20) mm, 4.00 ± 0.20 nW, 4.19 mm³",
+        "  2. at (7.00, 2.00, 3.00) ± (0.20, 0.20, 0.30) mm, 5.56e-4 ± 0.95e-4 nW, liver",
         "Warning: Motion: It moved 0.8 mm.",
     ]

@@ -114,9 +114,10 @@ def test_labels_cut_anywhere_are_an_error_or_whole(tmp_path, name):
             assert np.array_equal(found, LABELS)
 
 
-def test_a_huge_volume_is_refused_from_its_header(tmp_path):
+@pytest.mark.parametrize(("side", "message"), [(30_000, "the limit is"), (900, "too small")])
+def test_a_huge_volume_is_refused_from_its_header(tmp_path, side, message):
     header = nibabel.Nifti1Header()
-    header.set_data_shape((30_000,) * 3)
+    header.set_data_shape((side,) * 3)
     (path := tmp_path / "a.nii").write_bytes(header.binaryblock + bytes(100))
-    with pytest.raises(InputError, match="voxels, and the limit is"):
+    with pytest.raises(InputError, match=message):
         read_labels(path)

@@ -157,3 +157,12 @@ def test_readers_that_would_wait_for_ever_are_stopped(tmp_path, name, kind):
         path.write_bytes(whole[: len(whole) * tenth // 10])
         with pytest.raises(InputError, match=name):
             read_mesh(path)
+
+
+@pytest.mark.parametrize(
+    "text", [GMSH_2.replace("\n4\n", "\n900000000\n"), GMSH_4.replace("1 4 1 4", "1 900000000 1 4")]
+)
+def test_a_gmsh_file_is_not_believed_beyond_its_size(tmp_path, text):
+    (path := tmp_path / "a.msh").write_text(text)
+    with pytest.raises(InputError, match="too small for a section of 900,000,000"):
+        read_mesh(path)
