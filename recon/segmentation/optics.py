@@ -1,8 +1,11 @@
-"""Default optics of a mouse's tissues.
+"""Default optics of a mouse's tissues, from their blood and a power law for their scattering.
 
-The figures are those of NIRFAST's mouse atlas, after Alexandrakis, Rannou and Chatziioannou (Phys.
-Med. Biol. 50:4225, 2005). Published values differ by a factor of two, so their scale is fitted.
+The tissues' figures are fitted to the table of NIRFAST's mouse atlas, which follows Alexandrakis,
+Rannou and Chatziioannou (Phys. Med. Biol. 50:4225, 2005). That table is of blood about 20%
+oxygenated; a breathing animal's absorbs half as much red light.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,40 +13,68 @@ from recon.anatomy.tissue import Optics, Tissue
 from recon.errors import InputError
 from recon.segmentation.atlas import TISSUES
 
-_NM = (500, 540, 580, 600, 620, 640, 680, 720, 800)
-_MUA_PER_MM = {
-    "muscle": (0.337, 0.773, 0.639, 0.200, 0.0871, 0.0576, 0.0321, 0.0189, 0.0135),
-    "bone": (0.236, 0.541, 0.447, 0.140, 0.0609, 0.0403, 0.0224, 0.0129, 0.00902),
-    "heart": (0.240, 0.556, 0.464, 0.136, 0.0591, 0.0390, 0.0218, 0.0131, 0.00993),
-    "lung": (0.721, 1.64, 1.35, 0.448, 0.196, 0.130, 0.0725, 0.0418, 0.0283),
-    "liver": (1.44, 3.33, 2.78, 0.816, 0.354, 0.233, 0.130, 0.0756, 0.0550),
-    "stomach": (0.0481, 0.112, 0.0944, 0.0261, 0.0114, 0.00755, 0.00439, 0.00342, 0.00339),
-    "kidney": (0.269, 0.622, 0.520, 0.152, 0.0662, 0.0437, 0.0245, 0.0150, 0.0116),
-}
-_MUSP_AT_620_NM_AND_POWER = {
-    "muscle": (0.534, 2.82),
-    "bone": (2.797, 1.47),
-    "heart": (1.077, 1.43),
-    "lung": (2.265, 0.53),
-    "liver": (0.736, 1.05),
-    "stomach": (1.549, 0.97),
-    "kidney": (2.533, 1.51),
+OXYGENATION = 0.7
+
+# Molar extinction in 1/cm/M, as compiled by Scott Prahl: nm, with oxygen, without.
+_HAEMOGLOBIN = np.array(
+    [
+        (500, 20933, 20862),
+        (540, 53236, 46592),
+        (580, 50104, 37020),
+        (600, 3200, 14677),
+        (620, 942, 6510),
+        (640, 442, 4345),
+        (660, 320, 3227),
+        (680, 278, 2408),
+        (700, 290, 1794),
+        (720, 348, 1326),
+        (760, 586, 1549),
+        (800, 816, 762),
+    ]
+)
+_BLOOD_PER_MM = np.log(10) * 150 / 64_500 / 10  # for each 1/cm/M, at 150 g/l
+
+
+class _Makeup(NamedTuple):
+    blood_share: float
+    other_mua_per_mm: float
+    musp_at_620_nm: float
+    scattering_power: float
+
+
+_MAKEUP = {
+    "muscle": _Makeup(0.0301, 0.0010, 0.534, 2.82),
+    "bone": _Makeup(0.0211, 0.0003, 2.797, 1.47),
+    "heart": _Makeup(0.0215, 0.0010, 1.077, 1.43),
+    "lung": _Makeup(0.0644, 0.0017, 2.265, 0.53),
+    "liver": _Makeup(0.1289, 0.0014, 0.736, 1.05),
+    "stomach": _Makeup(0.0042, 0.0014, 1.549, 0.97),
+    "kidney": _Makeup(0.0240, 0.0016, 2.533, 1.51),
 }
 
 
 def default_tissues(emission_nm: float, excitation_nm: float | None = None) -> tuple[Tissue, ...]:
     """In the atlas's order."""
     return tuple(
-        Tissue(name, _at(name, emission_nm), _at(name, excitation_nm) if excitation_nm else None)
+        Tissue(
+            name,
+            optics_of(name, emission_nm),
+            optics_of(name, excitation_nm) if excitation_nm else None,
+        )
         for name in TISSUES
     )
 
 
-def _at(tissue: str, nm: float) -> Optics:
-    if not _NM[0] <= nm <= _NM[-1]:
+def optics_of(tissue: str, nm: float, oxygenation: float = OXYGENATION) -> Optics:
+    known_nm, makeup = _HAEMOGLOBIN[:, 0], _MAKEUP[tissue]
+    if not known_nm[0] <= nm <= known_nm[-1]:
         raise InputError(
-            f"default optics cover {_NM[0]} to {_NM[-1]} nm, not {nm:g} nm. Use a model file."
+            f"default optics cover {known_nm[0]} to {known_nm[-1]} nm, not {nm:g} nm. "
+            "Give the subject a model."
         )
-    musp, power = _MUSP_AT_620_NM_AND_POWER[tissue]
-    mua = np.exp(np.interp(nm, _NM, np.log(_MUA_PER_MM[tissue])))
-    return Optics(float(mua), musp * (nm / 620) ** -power)
+    extinction = _HAEMOGLOBIN[:, 1:] @ (oxygenation, 1 - oxygenation)
+    blood_per_mm = _BLOOD_PER_MM * np.exp(np.interp(nm, known_nm, np.log(extinction)))
+    return Optics(
+        float(makeup.blood_share * blood_per_mm + makeup.other_mua_per_mm),
+        makeup.musp_at_620_nm * (nm / 620) ** -makeup.scattering_power,
+    )

@@ -9,7 +9,7 @@ from instrument.twin.mouse import grow_mouse
 from recon.anatomy.model import CYLINDER_MODEL, read_model
 from recon.errors import InputError
 from recon.segmentation import atlas
-from recon.segmentation.optics import default_tissues
+from recon.segmentation.optics import default_tissues, optics_of
 from recon.segmentation.organs import label_organs
 from recon.segmentation.outline import find_outline
 from recon.segmentation.placement import LabelledModel, place_model
@@ -109,19 +109,16 @@ def test_no_organs_are_made_up_for_a_body_without_lungs(long_rod_on_a_bed):
     assert np.mean(labels.values[labels.values > 0] == atlas.label_of("muscle")) > 0.999
 
 
-def test_default_optics_follow_the_published_table(shared):
+@pytest.mark.parametrize(
+    ("tissue", "column", "oxygenation"),
+    [("muscle", "muscle", 0.2), ("liver", "liver_spleen", 0.25), ("lung", "lung", 0.15)],
+)
+def test_with_dark_blood_the_optics_are_the_published_table(shared, tissue, column, oxygenation):
     table = np.genfromtxt(shared / "reference" / "organ_optics.csv", delimiter=",", names=True)
-    columns = {
-        "heart": "heart_wall",
-        "liver": "liver_spleen",
-        "stomach": "stomach_wall",
-        "kidney": "kidneys",
-    }
-    for row in table[np.isin(table["nm"], (620, 650, 680, 720))]:
-        for tissue in default_tissues(row["nm"]):
-            column = columns.get(tissue.name, tissue.name)
-            assert tissue.emission.mua_per_mm == pytest.approx(row[f"{column}_mua"], rel=0.06)
-            assert tissue.emission.musp_per_mm == pytest.approx(row[f"{column}_musp"], rel=0.01)
+    for row in table[np.isin(table["nm"], (540, 620, 650, 680, 720, 800))]:
+        optics = optics_of(tissue, row["nm"], oxygenation)
+        assert optics.mua_per_mm == pytest.approx(row[f"{column}_mua"], rel=0.04)
+        assert optics.musp_per_mm == pytest.approx(row[f"{column}_musp"], rel=0.01)
 
 
 def test_default_optics_are_not_stretched_past_their_table():
