@@ -93,7 +93,7 @@ def recon(
     out: OutOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Find the sources in a stored scan, a flux table or a system matrix."""
+    """Find the sources in a scan, a flux table or a matrix."""
     sources = {"DIR": stored, "--model": model, "--flux": flux, "--matrix": matrix}
     extras = {
         "--data": data,
@@ -154,7 +154,10 @@ def _solve_matrix(
 def inspect(
     file: Annotated[Path, typer.Argument(metavar="FILE")], as_json: JsonFlag = False
 ) -> None:
-    """Tell what a file holds: a mesh, labels, frames, arrays, flux, a model, a scan, a result."""
+    """Tell what a file holds.
+
+    It may be a mesh, labels, camera frames, arrays, a flux table, a model, a scan or a result.
+    """
     from instrument.analysis import inspection
 
     facts = inspection.inspect(file)

@@ -8,9 +8,10 @@ It leaves screenshots in OUT. The sources are judged from the emulators' side.
 import sys
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 from PyQt5.QtCore import QEvent, QPoint, Qt
-from PyQt5.QtGui import QMouseEvent
+from PyQt5.QtGui import QDesktopServices, QMouseEvent
 from PyQt5.QtTest import QTest
 from PyQt5.QtWidgets import QApplication
 
@@ -105,6 +106,16 @@ def scan_two_subjects_and_pause_one():
     assert "mouse-2: One source found" in console.results.sources.text()
 
 
+def open_both_reports():
+    opened = []
+    with patch.object(QDesktopServices, "openUrl", opened.append):
+        for number in range(2):
+            console.results.choice.setCurrentIndex(number)
+            click(console.results.report)
+    reports = sorted(out.absolute().glob("scans/*/*/report.html"))
+    assert [Path(url.toLocalFile()) for url in opened] == reports
+
+
 def turn_the_result():
     view = console.results.turntable
     until(lambda: not view.pixmap.isNull() or view.message == NO_OPENGL)
@@ -150,6 +161,7 @@ if __name__ == "__main__":
         mistype_a_value()
         position_the_animal(30)
         scan_two_subjects_and_pause_one()
+        open_both_reports()
         turn_the_result()
         stop_a_scan()
         go_on_and_close_during_the_scan()
