@@ -40,8 +40,8 @@ def reconstruct(
 
     # The matrices are small: threads would cost more than they gain, and reorder the sums.
     with threadpool_limits(1, user_api="blas"):
-        body = MeshedBody(anatomy)
-        forward = ForwardModel(body, measurement, pool_rows(measurement), body.as_given)
+        body = MeshedBody.as_given(anatomy)
+        forward = ForwardModel(body, measurement, pool_rows(measurement))
         fit = Search(Observation(forward, normalise)).run(solver)
         amounts, amounts_sd = node_amounts(fit, solver)
 

@@ -70,7 +70,7 @@ class Mesh:
 
     def _on_edges(self, values: Floats | Integers) -> sparse.csr_array:
         pattern = self.adjacency
-        return sparse.csr_array((values, pattern.indices, pattern.indptr), pattern.shape)
+        return sparse.csr_array((values, pattern.indices, pattern.indptr), pattern.shape, copy=True)
 
     def locate(self, points_mm: Floats, tolerance: float = 0.5) -> tuple[Integers, Floats]:
         """Each point's tetrahedron and the weights of its corners; -1 and zeros outside.

@@ -19,13 +19,11 @@ TRUSTED_TRACK_MM = 100
 class LaserLight:
     """`fluence` is (nodes, spots), and `slopes` its logarithm's derivative by each adjustment."""
 
-    def __init__(
-        self, body: MeshedBody, spots: LaserSpots, adjustment: Floats, transport: bool
-    ) -> None:
-        self._body, self._adjustment = body, adjustment
+    def __init__(self, body: MeshedBody, spots: LaserSpots, transport: bool) -> None:
+        self._body = body
         self._entries_mm = body.anatomy.onto_skin(spots.entry_mm)
         self._directions = _directions_inside(body.anatomy, self._entries_mm, spots.directions)
-        self.diffusion = BandDiffusion(body, "excitation", adjustment)
+        self.diffusion = BandDiffusion(body, "excitation")
         self.diffuse_fluence = np.maximum(self.diffusion.fluence(self._beam_loads()), 1e-30)
 
         changes = self.diffusion.load_changes(self.diffuse_fluence)
@@ -33,7 +31,7 @@ class LaserLight:
         self.slopes = changes / self.diffuse_fluence[:, :, None]
 
         self.photons = max(PHOTONS // len(self._entries_mm), LEAST_PHOTONS_PER_SPOT)
-        medium = body.medium("excitation", adjustment)
+        medium = body.medium("excitation", body.adjustment)
         beams = zip(self._entries_mm, self._directions, strict=True) if transport else ()
         runs = [
             shine(medium, *beam, self.photons, seed, TALLY_VOXEL_MM)
@@ -65,7 +63,7 @@ class LaserLight:
     def _beam_loads(self) -> Floats:
         """The beam turns into diffuse light at an exponential depth, one transport length."""
         body = self._body
-        optics = np.vstack([[0.0, 1.0], body.optics("excitation", self._adjustment)])
+        optics = np.vstack([[0.0, 1.0], body.optics("excitation", body.adjustment)])
         quantiles = -np.log((np.arange(32) + 0.5) / 32)
         loads = []
         for entry_mm, direction in zip(self._entries_mm, self._directions, strict=True):

@@ -1,4 +1,4 @@
-"""Diffusion and transport for one band of light, with the optics open to adjustment."""
+"""A body made ready for diffusion and for transport, under one adjustment of its anatomy."""
 
 from functools import cached_property
 
@@ -7,46 +7,57 @@ from scipy import sparse
 
 from recon.anatomy.body import Anatomy
 from recon.anatomy.lattice import mesh_anatomy, tissue_shares
+from recon.anatomy.mesh import Mesh
 from recon.anatomy.tissue import Band
 from recon.arrays import Floats
+from recon.forward.adjustment import Adjustments
 from recon.light.diffusion import Diffusion
 from recon.light.transport import Medium
 
-MAX_ADJUSTED_TISSUES = 12
-
 
 class MeshedBody:
-    """An anatomy with its mesh, and the ways in which its optics may be adjusted.
+    def __init__(self, mesh: Mesh, adjustments: Adjustments, adjustment: Floats) -> None:
+        self.mesh, self.adjustments, self.adjustment = mesh, adjustments, adjustment
+        self.anatomy = adjustments.shifted(adjustment)
+        self.shares = tissue_shares(mesh, self.anatomy)
 
-    An adjustment is a vector of logarithms: of a factor on every mua and musp, which is the factor
-    on the effective attenuation; of a factor that raises mua and lowers musp; and of a factor on
-    each tissue alone.
-    """
-
-    def __init__(self, anatomy: Anatomy) -> None:
-        self.anatomy = anatomy
-        self.mesh = mesh_anatomy(anatomy)
-        self.shares = tissue_shares(self.mesh, anatomy)
-        count = len(anatomy.tissues)
-        each = np.eye(count)[:MAX_ADJUSTED_TISSUES, :, None].repeat(2, axis=2)
-        self.adjustments = np.array([np.ones((count, 2)), np.tile([1, -1], (count, 1)), *each])
-        self.as_given = np.zeros(len(self.adjustments))
-        self._medium = Medium.of(anatomy, "emission", fast=True)
-
-    def log_factors(self, adjustment: Floats) -> Floats:
-        return np.tensordot(adjustment, self.adjustments, 1)
+    @classmethod
+    def as_given(cls, anatomy: Anatomy) -> "MeshedBody":
+        adjustments = Adjustments(anatomy)
+        return cls(mesh_anatomy(anatomy), adjustments, adjustments.none)
 
     def optics(self, band: Band, adjustment: Floats) -> Floats:
-        return self.anatomy.optics(band) * np.exp(self.log_factors(adjustment))
+        return self.anatomy.optics(band) * np.exp(self.adjustments.log_factors(adjustment))
 
     def medium(self, band: Band, adjustment: Floats) -> Medium:
+        """It takes the optics of any adjustment, but the organs stay where this body has them."""
         return self._medium.with_optics(self.optics(band, adjustment))
+
+    def optics_changes(self, band: Band) -> list[Floats]:
+        """The derivative of each tetrahedron's mua and musp by each entry of the adjustment."""
+        optics, adjustments = self.optics(band, self.adjustment), self.adjustments
+        changes = [self.shares @ (scaling * optics) for scaling in adjustments.scalings]
+        for organ in adjustments.organs:
+            contrast = optics[organ] - optics[adjustments.filling]
+            changes += [-np.outer(slope, contrast) for slope in self._share_slopes(organ).T]
+        return changes
+
+    def _share_slopes(self, tissue: int) -> Floats:
+        mesh = self.mesh
+        volumes_mm3 = np.repeat(self.shares[:, tissue] * mesh.volumes_mm3 / 4, 4)
+        at_nodes = np.bincount(mesh.tetrahedra.ravel(), volumes_mm3) / mesh.node_volumes_mm3
+        return np.einsum("tc,tcx->tx", at_nodes[mesh.tetrahedra], mesh.gradients_per_mm)
+
+    @cached_property
+    def _medium(self) -> Medium:
+        return Medium.of(self.anatomy, "emission", fast=True)
 
 
 class BandDiffusion(Diffusion):
-    def __init__(self, body: MeshedBody, band: Band, adjustment: Floats) -> None:
-        self._body, self._optics = body, body.optics(band, adjustment)
-        super().__init__(body.mesh, body.shares @ self._optics, body.anatomy.refractive_index)
+    def __init__(self, body: MeshedBody, band: Band) -> None:
+        self._body, self._band = body, band
+        optics = body.shares @ body.optics(band, body.adjustment)
+        super().__init__(body.mesh, optics, body.anatomy.refractive_index)
 
     def load_changes(self, fluence: Floats) -> Floats:
         """Loads that change the fluence as each adjustment does, (nodes, views, adjustments)."""
@@ -54,5 +65,7 @@ class BandDiffusion(Diffusion):
 
     @cached_property
     def _matrix_changes(self) -> list[sparse.csr_array]:
-        changes = self._body.adjustments * self._optics
-        return [self.matrix_change(self._body.shares @ change) for change in changes]
+        changes = [self.matrix_change(each) for each in self._body.optics_changes(self._band)]
+        for change in changes:
+            change.eliminate_zeros()
+        return changes

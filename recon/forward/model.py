@@ -18,7 +18,7 @@ ALL = slice(None)
 
 
 class ForwardModel:
-    """Built for one adjustment of the optics. A load is an amount of probe at each node.
+    """A load is an amount of probe at each node.
 
     The kinds of imaging differ only in `excitation`, the weight of each node in each view.
     `fields` is the flux at each detector for unit power at each node. With `transport` off, the
@@ -30,27 +30,27 @@ class ForwardModel:
         body: MeshedBody,
         measurement: Measurement,
         patches: Patches,
-        adjustment: Floats,
         transport: bool = True,
     ) -> None:
         self.body, self.mesh, self.patches = body, body.mesh, patches
-        self.measurement, self.adjustment = measurement, adjustment
+        self.measurement, self.adjustment = measurement, body.adjustment
         self.points_mm = body.anatomy.onto_skin(patches.points_mm)
         self._detectors = patches.detectors @ self.mesh.skin_interpolation(self.points_mm)
-        self._diffusion = BandDiffusion(body, "emission", adjustment)
+        self._diffusion = BandDiffusion(body, "emission")
         self.fields = np.maximum(self._diffusion.detector_fields(self._detectors), 1e-30)
 
         self.laser: LaserLight | None = None
         excitation = np.ones((len(self.mesh.nodes_mm), 1))
         if isinstance(measurement.excitation, LaserSpots):
-            self.laser = LaserLight(body, measurement.excitation, adjustment, transport)
+            self.laser = LaserLight(body, measurement.excitation, transport)
             excitation = self.laser.fluence
         elif measurement.excitation is not None:
             excitation = measurement.excitation.at(self.mesh.nodes_mm)
         self.excitation = excitation.astype(np.float32)
 
     def readjusted(self, adjustment: Floats) -> "ForwardModel":
-        return ForwardModel(self.body, self.measurement, self.patches, adjustment)
+        body = MeshedBody(self.mesh, self.body.adjustments, adjustment)
+        return ForwardModel(body, self.measurement, self.patches)
 
     def diffuse(self, loads: Floats) -> Floats:
         """The rows for each column of loads, (rows, columns)."""

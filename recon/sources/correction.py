@@ -59,7 +59,8 @@ def measured(
     diffuse = forward.diffuse(load)[:, 0] * np.exp(slopes @ shift)
 
     emitted = observation.photons.emit(uptake.cloud_mm(forward.body), adjustment, photons, seed)
-    transport = emitted.rows * np.exp(beyond_emission @ shift)
+    unseen_by_photons = beyond_emission + of_emission * forward.body.adjustments.is_shift
+    transport = emitted.rows * np.exp(unseen_by_photons @ shift)
     ratio = smoothed_ratio(transport, diffuse, emitted.certainty, forward.patches.neighbours)
     remainder = transport - ratio * diffuse
     return Correction(

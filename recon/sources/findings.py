@@ -73,7 +73,9 @@ def _center_sd_and_volume(uptake: Uptake, covariance: Floats) -> tuple[Floats, f
 def attenuation_scale(fit: Fit) -> float:
     """The factor on the effective attenuation, averaged over the body."""
     body = fit.observation.forward.body
-    log_factors = body.shares @ body.log_factors(fit.explanation.adjustment).mean(axis=1)
+    log_factors = body.shares @ body.adjustments.log_factors(fit.explanation.adjustment).mean(
+        axis=1
+    )
     return float(np.exp(np.average(log_factors, weights=body.mesh.volumes_mm3)))
 
 

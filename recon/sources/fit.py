@@ -17,29 +17,26 @@ LEAST_GAIN = 0.1
 OPTIMISM = 4.0  # a fit far from its optimum gains more than its linearisation shows
 
 # What a part must earn beyond its evidence, in -2 log probability.
-PRICES = {"compact": 12.0, "extended": 30.0, "glow": 6.0, "stray light": 12.0}
+PRICES = {"compact": 12.0, "extended": 30.0, "glow": 6.0, "stray light": 50.0}
 ORGAN_PRICE = 30.0
+FAINTNESS_PRICE = 25.0
 
 
-class OpticsBelief(NamedTuple):
-    """How far the optics may be off: all of them, mua against musp, and each tissue's.
+class Belief(NamedTuple):
+    """How far the anatomy may be off, as the deviations of `Adjustments`.
 
-    Optics are seldom exact where the rest of the model is not, so a model error counts against it.
+    It is seldom exact where the fit is not, so a model error counts against a tight belief.
     """
 
-    overall_sd: float
-    opposed_sd: float
-    tissue_sd: float
+    deviations: tuple[float, float, float, float]
     price: float
     usual_model_error: float
 
 
-AS_GIVEN = OpticsBelief(0.005, 0.005, 0.005, price=0, usual_model_error=0.015)
-OPTICS_BELIEFS = (
-    AS_GIVEN,
-    OpticsBelief(0.25, 0.07, 0.01, 8, 0.03),
-    OpticsBelief(0.4, 0.07, 0.2, 14, np.inf),
-)
+AS_GIVEN = Belief((0.005, 0.005, 0.005, 0.01), price=0, usual_model_error=0.015)
+OPTICS_OFF = Belief((0.25, 0.07, 0.01, 0.01), price=8, usual_model_error=0.03)
+ORGANS_OFF = Belief((0.4, 0.07, 0.2, 1.0), price=14, usual_model_error=np.inf)
+BELIEFS = AS_GIVEN, OPTICS_OFF, ORGANS_OFF
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +46,7 @@ class Objective:
     observation: Observation
     data: Floats
     noise: Noise
-    optics_belief: OpticsBelief
+    belief: Belief
 
     def fit(self, explanation: Explanation, iterations: int = 12, to_beat: float = np.inf) -> "Fit":
         """Levenberg-Marquardt. It gives up once the score `to_beat` is out of reach."""
@@ -78,8 +75,9 @@ class Fit:
         self._white = objective.noise.whiten((objective.data - self.predicted)[:, None])
         self.level = objective.noise.level(self._white[:, 0], self.predicted)
 
-        overall, opposed, each, *_ = objective.optics_belief
-        optics_sd = np.array([overall, opposed, *[each] * (len(explanation.adjustment) - 2)])
+        optics_sd = self.observation.forward.body.adjustments.deviations(
+            *objective.belief.deviations
+        )
         priors = [
             (explanation.adjustment, optics_sd),
             *(part.prior() for part in explanation.parts),
@@ -93,7 +91,7 @@ class Fit:
             f"{part.uptake.name} {part.uptake.parameters[:4].round(2)} × {part.amount:.3g}"
             for part in self.explanation.parts
         )
-        optics = self.explanation.adjustment.round(2)
+        optics = self.explanation.adjustment.round(2).tolist()
         return f"{self.score:.0f} ({parts}; error {self.level.model_error:.1%}, optics {optics})"
 
     @property
@@ -146,6 +144,14 @@ class Fit:
     def score(self) -> float:
         """Laplace's approximation of the evidence, plus the price of each part."""
         prices = sum(PRICES.get(part.uptake.name, ORGAN_PRICE) for part in self.explanation.parts)
-        belief = self.objective.optics_belief
+        belief = self.objective.belief
         prices += belief.price + min(self.level.model_error / belief.usual_model_error, 5) ** 2
-        return float(self.cost + np.linalg.slogdet(self.precision)[1] + prices)
+        return float(self.cost + np.linalg.slogdet(self.precision)[1] + prices + self._faintness())
+
+    def _faintness(self) -> float:
+        """A misplaced organ makes bumps in the glow, so a source must stand out from it."""
+        light = self._jacobian[:, self.explanation.offsets]
+        is_glow = np.array([part.uptake.is_glow for part in self.explanation.parts], bool)
+        glow = light[:, is_glow].sum(axis=1, keepdims=True)
+        shortfalls = (glow / (light[:, ~is_glow] + 1e-30)).min(axis=0) - 1
+        return FAINTNESS_PRICE * float(shortfalls.clip(0, 4).sum())

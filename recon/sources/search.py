@@ -10,7 +10,7 @@ from recon.arrays import Floats
 from recon.solvers.problem import Solver
 from recon.sources.correction import measured
 from recon.sources.explanation import Explanation, Part
-from recon.sources.fit import AS_GIVEN, OPTICS_BELIEFS, Fit, Objective
+from recon.sources.fit import AS_GIVEN, BELIEFS, Fit, Objective
 from recon.sources.moves import Candidates, rivals
 from recon.sources.nodes import solver_guesses
 from recon.sources.noise import NoiseEstimator
@@ -23,7 +23,7 @@ REGION_PHOTONS = 600_000
 MAX_REBUILDS = 2
 MAX_SETTLINGS = 3
 LEAST_GAIN = 3.0
-STALE_OPTICS = 0.35  # a logarithm: further than this, slopes no longer carry the diffusion
+STALE_OPTICS, STALE_SHIFT_MM = 0.35, 0.8  # beyond these, slopes no longer carry the diffusion
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +74,7 @@ class Search:
         return min(fits, key=_score)
 
     def _settled(self, explanation: Explanation, photons: int) -> Fit:
-        """Correct each part by Monte Carlo, then refit under the likeliest belief in the optics."""
+        """Correct each part by Monte Carlo, then refit under the likeliest belief in the anatomy."""
         explanation = self._with_fresh_diffusion(explanation)
         share = round(photons / np.sqrt(len(explanation.parts) or 1))
         parts = (self._corrected(part, explanation.adjustment, share) for part in explanation.parts)
@@ -82,13 +82,11 @@ class Search:
         explanation = self._objective(explanation).fit(explanation, iterations=4).explanation
         objective = self._objective(explanation)
         best = objective.fit(explanation)
-        for belief in OPTICS_BELIEFS:
-            if belief != objective.optics_belief:
-                other = replace(objective, optics_belief=belief).fit(
-                    explanation, to_beat=best.score
-                )
+        for belief in BELIEFS:
+            if belief != objective.belief:
+                other = replace(objective, belief=belief).fit(explanation, to_beat=best.score)
                 best = min(best, other, key=_score)
-        self._belief = best.objective.optics_belief
+        self._belief = best.objective.belief
         log.debug("%d photons: %s", photons, best)
         return best
 
@@ -122,8 +120,10 @@ class Search:
 
     def _with_fresh_diffusion(self, explanation: Explanation) -> Explanation:
         forward, before = self._observation.forward, self._observation
-        drift = forward.body.log_factors(explanation.adjustment - forward.adjustment)
-        if np.abs(drift.mean(axis=1)).max() < STALE_OPTICS or not self._rebuilds_left:
+        drift, adjustments = explanation.adjustment - forward.adjustment, forward.body.adjustments
+        stale_optics = np.abs(adjustments.log_factors(drift).mean(axis=1)).max() > STALE_OPTICS
+        stale_organs = np.any(np.abs(drift[adjustments.is_shift]) > STALE_SHIFT_MM)
+        if not (self._rebuilds_left and (stale_optics or stale_organs)):
             return explanation
         self._rebuilds_left -= 1
         self._observation = Observation(

@@ -1,0 +1,62 @@
+"""The ways in which a fit may depart from the anatomy that it was given."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import ndimage
+
+from recon.anatomy.body import Anatomy
+from recon.arrays import Floats
+
+MAX_SCALED_TISSUES = 12
+MAX_SHIFTED_ORGANS = 3
+SEEN_BY_CT = "bone", "lung"
+
+
+class Adjustments:
+    """An adjustment is a vector. It begins with logarithms of factors on the optics.
+
+    The first is on every mua and musp, and so on the effective attenuation. The second raises mua
+    as it lowers musp. Then comes one for each tissue. It ends with a shift in mm for each of the
+    soft organs that differ most from the tissue around them, which is taken to be the commonest.
+    """
+
+    def __init__(self, anatomy: Anatomy) -> None:
+        self._anatomy = anatomy
+        count = len(anatomy.tissues)
+        each = np.eye(count)[:MAX_SCALED_TISSUES, :, None].repeat(2, axis=2)
+        self.scalings = np.array([np.ones((count, 2)), np.tile([1, -1], (count, 1)), *each])
+
+        sizes = np.bincount(anatomy.labels.values[::2, ::2, ::2].ravel(), minlength=count + 1)[1:]
+        mua, musp = anatomy.optics("emission").T
+        attenuation = np.sqrt(mua * (mua + musp))
+        self.filling = int(sizes.argmax())
+        soft = [tissue.name not in SEEN_BY_CT for tissue in anatomy.tissues]
+        effect = soft * sizes * np.abs(attenuation - attenuation[self.filling])
+        self.organs = [
+            int(organ) for organ in np.argsort(-effect)[:MAX_SHIFTED_ORGANS] if effect[organ]
+        ]
+        self.none = np.zeros(len(self.scalings) + 3 * len(self.organs))
+        self.is_shift = np.arange(len(self.none)) >= len(self.scalings)
+
+    def deviations(self, overall: float, opposed: float, tissue: float, shift_mm: float) -> Floats:
+        sd = np.where(self.is_shift, shift_mm, tissue)
+        sd[:2] = overall, opposed
+        return sd
+
+    def log_factors(self, adjustment: Floats) -> Floats:
+        """On each tissue's mua and musp."""
+        return np.tensordot(adjustment[~self.is_shift], self.scalings, 1)
+
+    def shifted(self, adjustment: Floats) -> Anatomy:
+        """The anatomy with its organs moved. They displace nothing but the filling."""
+        given = self._anatomy.labels
+        if not adjustment[self.is_shift].any():
+            return self._anatomy
+        labels = given.values.copy()
+        labels[np.isin(labels, np.add(self.organs, 1))] = self.filling + 1
+        shifts = adjustment[self.is_shift].reshape(-1, 3) / given.voxel_mm
+        for organ, shift in zip(self.organs, shifts, strict=True):
+            moved = ndimage.shift(given.values == organ + 1, shift, order=0)
+            labels[moved & (labels == self.filling + 1)] = organ + 1
+        return replace(self._anatomy, labels=replace(given, values=labels))
