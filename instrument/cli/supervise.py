@@ -1,6 +1,5 @@
 """Work on a bench from a terminal: progress, pausing, and signals that switch the sources off."""
 
-import queue
 import signal
 import sys
 import threading
@@ -104,7 +103,7 @@ class Terminal(Observer):
         self._task = self._bar.add_task("Opening the devices", total=None, left="")
         self._told: set[str] = set()
         self._told_at_s = 0.0
-        self._answers: queue.SimpleQueue[str] | None = None
+        self._is_asking = False
 
     def __enter__(self) -> "Terminal":
         self._bar.start()
@@ -141,21 +140,20 @@ class Terminal(Observer):
     def ask(self, instruction: str) -> bool:
         if self._rig.bench.simulated:
             return True
+        self._is_asking = True
         self.notice(f"{instruction} Then press Enter.")
         if not sys.stdin.isatty():
             return bool(sys.stdin.readline())
-        self._answers = queue.SimpleQueue()
-        while self._answers.empty() and not self._rig.stopped:
+        while self._is_asking and not self._rig.stopped:
             time.sleep(POLL_S)
-        self._answers = None
         return not self._rig.stopped
 
     def _listen(self) -> None:
         # Not through sys.stdin, whose lock would hold up the interpreter's exit.
         with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as keyboard:
             for _ in keyboard:
-                if self._answers is not None:
-                    self._answers.put("")
+                if self._is_asking:
+                    self._is_asking = False
                 elif self._rig.paused:
                     self._rig.resume()
                 else:

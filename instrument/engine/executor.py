@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from drivers.errors import BadFrameError, DeviceError
 from drivers.kinds.detector import FRAME_MARGIN_S
-from instrument.engine.metering import Metering
+from instrument.engine.metering import Metering, brightest
 from instrument.engine.rig import Rig
 from instrument.protocol import timing
 from instrument.protocol.steps import Shot, Step
@@ -17,6 +17,10 @@ from instrument.scanfile.frames import Frame, Kind, Reading
 MAX_BAD_FRAMES = 3
 MAX_EXPOSURES = 12
 PAUSE_POLL_S = 0.02
+ON_SATURATION = {
+    "panel": "The panel saturates. Lower ma or panel_exposure_s.",
+    "camera": "The camera saturates. Lower em_gain or exposure_s, or set auto_exposure.",
+}
 
 
 class Executor:
@@ -28,7 +32,7 @@ class Executor:
         self._dose = dose
         self._dose_before_mgy = rig.sources.dose_mgy
         self._last = timing.AT_HOME
-        self._warned_of_saturation = False
+        self._advice = dict(ON_SATURATION)
 
     @contextmanager
     def working(self) -> Iterator[None]:
@@ -159,13 +163,12 @@ class Executor:
         counts = detector.read()
         if shot.kind == Kind.DARK and counts.mean() > detector.settings.max_dark_counts:
             raise BadFrameError(f"{shot.detector}: a dark frame reads {counts.mean():.0f} counts")
+        worth_a_look = shot.detector in self._advice and not shot.auto and shot.kind != Kind.FLAT
+        if worth_a_look and brightest(counts) >= detector.settings.full_scale:
+            self._notice(self._advice.pop(shot.detector))  # Once is enough.
         if detector is not camera:
             return Frame(shot.detector, counts, reading)
         if not camera.is_cold():
             raise BadFrameError(f"camera: the sensor warmed to {camera.temperature_c:.0f} °C")
         gain, temperature_c = camera.exposure.em_gain, camera.temperature_c
-        frame = Frame("camera", counts, replace(reading, em_gain=gain, temperature_c=temperature_c))
-        if not shot.auto and not self._warned_of_saturation and self.metering.is_saturated(frame):
-            self._warned_of_saturation = True
-            self._notice("The camera saturates. Lower em_gain, or set auto_exposure.")
-        return frame
+        return Frame("camera", counts, replace(reading, em_gain=gain, temperature_c=temperature_c))

@@ -61,9 +61,6 @@ class Metering:
             return taken.exposure_s < 1.5 * SHORTEST_S
         return self._time_s(slot, shot.exposure) < WORTH_A_RETAKE * taken.exposure_s
 
-    def is_saturated(self, frame: Frame) -> bool:
-        return brightest(frame.counts) >= self._full_scale
-
     def _time_s(self, slot: int, most: Exposure) -> float:
         ideal_s = self._scope(self._rates.get(slot, 0)) / self.gains[slot]
         return min(most.exposure_s, round(max(ideal_s, SHORTEST_S), 4))

@@ -61,5 +61,9 @@ class Tracker:
         self.done_s = 0.0
 
     def advance(self, activity: str, seconds: float) -> None:
-        self.done_s = min(self.done_s + seconds, self.total_s)
+        self.reach(activity, self.done_s + seconds)
+
+    def reach(self, activity: str, done_s: float) -> None:
+        """Progress never runs backwards."""
+        self.done_s = min(max(done_s, self.done_s), self.total_s)
         self.observer.progress(Progress(activity, self.done_s, self.total_s))

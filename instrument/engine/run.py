@@ -37,7 +37,7 @@ def run_protocol(
     rehearsal = rehearse(rig.bench, protocol)
     if any((folder / job.folder / SCAN_NAME).exists() for job in rehearsal.jobs):
         raise InputError(f"{folder}: holds a scan already, and scans are never overwritten")
-    return _run(rig, rehearsal, rehearsal.jobs, folder, observer or Observer(), attachments)
+    return Run(rig, rehearsal, folder, observer, attachments).take(rehearsal.jobs)
 
 
 def resume_run(
@@ -52,7 +52,7 @@ def resume_run(
     jobs = rehearsal.jobs
     if (folder / SCAN_NAME).exists():  # Perhaps one scan's folder, out of a longer run.
         jobs = [Job("", header.subject, header.repeat, Planned.of(rig.bench, header.acquisition))]
-    return _run(rig, rehearsal, jobs, folder, observer or Observer(), attachments)
+    return Run(rig, rehearsal, folder, observer, attachments).take(jobs)
 
 
 def stored_header(folder: Path) -> Header:
@@ -66,79 +66,93 @@ def stored_header(folder: Path) -> Header:
         return scan.header
 
 
-def _run(
-    rig: Rig,
-    rehearsal: Rehearsal,
-    jobs: list[Job],
-    folder: Path,
-    observer: Observer,
-    attachments: Attachments | None,
-) -> list[Path]:
-    paths = [folder / job.folder / SCAN_NAME for job in jobs]
-    unmade = [job for job, path in zip(jobs, paths, strict=True) if not path.exists()]
-    require_space(folder, sum(job.planned.disk_bytes for job in unmade))
-    advise_conditioning(rig.bench, observer)
-    protocol, tracker = rehearsal.protocol, Tracker(observer, rehearsal.duration_of(jobs))
-    finished: list[Path] = []
-    first_started_s = 0.0
-    with claim([str(folder.resolve())]):
-        for before, job, path in zip([None, *jobs], jobs, paths, strict=False):
-            new_subject = before is None or job.subject != before.subject
-            if not path.exists():
-                if before and new_subject and not observer.mount(job.subject):
-                    raise Stopped(f"stopped: subject {job.subject.id!r} was not mounted")
-                if before and job.repeat > before.repeat:
-                    due_s = first_started_s + job.repeat * protocol.interval_s
-                    _wait(rig, due_s, tracker, rehearsal.idle_s)
-                _create(rig, protocol, job, path, attachments)
-            with Scan(path) as scan:
-                is_finished, started_s = scan.finished, scan.header.started.timestamp()
-            first_started_s = started_s if new_subject else first_started_s
-            if is_finished:
-                tracker.done_s += job.planned.duration_s
-                continue
-            observer.scan_started(path)
-            _get_ready(rig, job, tracker, 0 if finished else rehearsal.start_up_s)
-            Scanning(rig, protocol, job, path, tracker).run()
-            finished.append(path)
-            observer.scan_finished(path)
-    tracker.advance("Done", tracker.total_s)
-    return finished
+class Run:
+    """Takes those of its jobs whose scan files are missing or unfinished."""
 
+    def __init__(
+        self,
+        rig: Rig,
+        rehearsal: Rehearsal,
+        folder: Path,
+        observer: Observer | None,
+        attachments: Attachments | None,
+    ) -> None:
+        self._rig = rig
+        self._rehearsal = rehearsal
+        self._folder = folder
+        self._observer = observer or Observer()
+        self._attachments = attachments or (lambda header: {})
+        self._tracker = Tracker(self._observer, 0.0)
+        self._first_start_s: dict[str, float] = {}  # Of each subject's time course.
 
-def _create(
-    rig: Rig, protocol: Protocol, job: Job, path: Path, attachments: Attachments | None
-) -> None:
-    rig.latch.check()
-    header = Header(
-        bench=rig.bench,
-        acquisition=job.planned.acquisition,
-        subject=job.subject,
-        protocol=protocol,
-        repeat=job.repeat,
-        started=datetime.fromtimestamp(rig.clock.now()).astimezone(),
-    )
-    files = attachments(header) if attachments else {}
-    path.parent.mkdir(parents=True, exist_ok=True)
-    create_scan(path, header, assign_slots(rig.bench, job.planned.steps)[1], files)
+    def take(self, jobs: list[Job]) -> list[Path]:
+        unmade = [job for job in jobs if not self._path(job).exists()]
+        require_space(self._folder, sum(job.planned.disk_bytes for job in unmade))
+        advise_conditioning(self._rig.bench, self._observer)
+        with claim([str(self._folder.resolve())]):
+            todo = [index for index, job in enumerate(jobs) if not self._is_finished(job)]
+            self._tracker.total_s = self._rehearsal.duration_of([jobs[index] for index in todo])
+            paths = [self._take(jobs[index], jobs[max(index - 1, 0)]) for index in todo]
+        self._tracker.advance("Done", self._tracker.total_s)
+        return paths
 
+    def _take(self, job: Job, before: Job) -> Path:
+        path = self._path(job)
+        if not path.exists():
+            if job.subject != before.subject and not self._observer.mount(job.subject):
+                raise Stopped(f"stopped: subject {job.subject.id!r} was not mounted")
+            if job.repeat > before.repeat:
+                self._await_time_point(job)
+        self._get_ready(job)
+        if not path.exists():
+            self._create(job)
+        self._observer.scan_started(path)
+        Scanning(self._rig, self._rehearsal.protocol, job, path, self._tracker).run()
+        self._observer.scan_finished(path)
+        return path
 
-def _get_ready(rig: Rig, job: Job, tracker: Tracker, seconds: float) -> None:
-    with rig.working():
-        tracker.advance("Homing", 0)
-        rig.home()
-        if job.planned.acquisition.mode != "ct":
-            tracker.advance("Cooling the camera", 0)
-            rig.camera.wait_until_cold()
-    tracker.done_s += seconds
+    def _path(self, job: Job) -> Path:
+        return self._folder / job.folder / SCAN_NAME
 
+    def _is_finished(self, job: Job) -> bool:
+        if not self._path(job).exists():
+            return False
+        with Scan(self._path(job)) as scan:
+            self._first_start_s.setdefault(job.subject.id, scan.header.started.timestamp())
+            return scan.finished
 
-def _wait(rig: Rig, until_s: float, tracker: Tracker, foreseen_s: float) -> None:
-    done_s = tracker.done_s + foreseen_s
-    with rig.working():
-        while (left_s := until_s - rig.clock.now()) > 1e-3:
-            tracker.advance(
-                "Waiting for the next time point", max(0, done_s - left_s - tracker.done_s)
-            )
-            rig.latch.wait(min(left_s, WAIT_SLICE_S))
-    tracker.done_s = done_s
+    def _await_time_point(self, job: Job) -> None:
+        rig, tracker = self._rig, self._tracker
+        due_s = self._first_start_s[job.subject.id]
+        due_s += job.repeat * self._rehearsal.protocol.interval_s
+        done_s = tracker.done_s + self._rehearsal.idle_s
+        with rig.working():
+            while (left_s := due_s - rig.clock.now()) > 1e-3:
+                tracker.reach("Waiting for the next time point", done_s - left_s)
+                rig.latch.wait(min(left_s, WAIT_SLICE_S))
+        tracker.reach("Starting", done_s)
+
+    def _get_ready(self, job: Job) -> None:
+        with self._rig.working():
+            self._tracker.advance("Homing", 0)
+            self._rig.home()
+            if job.planned.acquisition.mode != "ct":
+                self._tracker.advance("Cooling the camera", 0)
+                self._rig.camera.wait_until_cold()
+        self._tracker.reach("Starting", self._rehearsal.start_up_s)
+
+    def _create(self, job: Job) -> None:
+        bench, now_s, path = self._rig.bench, self._rig.clock.now(), self._path(job)
+        self._first_start_s.setdefault(job.subject.id, now_s)
+        header = Header(
+            bench=bench,
+            acquisition=job.planned.acquisition,
+            subject=job.subject,
+            protocol=self._rehearsal.protocol,
+            repeat=job.repeat,
+            started=datetime.fromtimestamp(now_s).astimezone(),
+        )
+        _, room = assign_slots(bench, job.planned.steps)
+        attachments = self._attachments(header)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        create_scan(path, header, room, attachments)

@@ -48,14 +48,18 @@ def create_scan(
     require_space(path.parent, frame_bytes(slots))
     draft = path.with_suffix(".partial")
     try:
+        with draft.open("wb") as probe:  # HDF5 fails messily where files may not be this large.
+            probe.truncate(frame_bytes(slots))
         with h5py.File(draft, "w") as file:
             file.attrs.update(default="entry", creator="lumitomo")
             extents = [_entry(file, header, detector, room) for detector, room in slots.items()]
             _record(file, header, attachments or {})
         _reserve(draft, extents)
         draft.rename(path)
-    except RuntimeError as error:  # HDF5's way to say that the disk is full.
-        raise OSError(f"{path}: can't be written: {error}") from error
+    except (OSError, RuntimeError) as error:  # HDF5 raises either when the disk is full.
+        raise OSError(
+            f"{path}: the disk has no room for it, or can't be written: {error}"
+        ) from error
     finally:
         draft.unlink(missing_ok=True)
 

@@ -129,10 +129,13 @@ def test_automatic_exposure_saturates_nothing_and_wastes_little(tmp_path, glow, 
 
 
 def test_a_fixed_exposure_that_saturates_is_pointed_out_once(tmp_path):
+    protocol = short_protocol(auto_exposure=False, panel_exposure_s=2, panel_binning=2)
     with Rig(small_bench(), Hotspot(1e4)) as rig:
-        run_protocol(rig, short_protocol(auto_exposure=False), tmp_path, notes := Notes())
-    assert len(notes.notices) == 1
-    assert "saturates" in notes.notices[0]
+        run_protocol(rig, protocol, tmp_path, notes := Notes())
+    assert [text.split(".")[0] for text in notes.notices] == [
+        "The panel saturates",
+        "The camera saturates",
+    ]
 
 
 def test_a_warm_sensor_holds_the_scan_with_the_beam_off(rig, tmp_path):
