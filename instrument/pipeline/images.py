@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from calibration.sensor import Dark, Image, SensorCorrection, SensorResponse
-from instrument.scanfile.frames import Frame
+from instrument.scanfile.frames import Frame, Reading
 
 
 class CameraImages:
@@ -20,6 +20,9 @@ class CameraImages:
             gain: Dark.of(np.array([frame.counts for frame in frames]))
             for gain, frames in by_gain.items()
         }
+
+    def has_dark_for(self, reading: Reading) -> bool:
+        return reading.em_gain in self._darks
 
     def rate(self, frame: Frame) -> Image:
         reading = frame.reading

@@ -26,6 +26,8 @@ NW_PER_MW = 1e6
 EXCITATION_VOXEL_MM = 0.5
 SAME_POSE = 0.1  # degrees and mm
 MOST_LOST_PATCHES = 0.01
+NO_DARKS = Check("Camera darks", False, "none, so the sides of each frame stand in for them.")
+NO_EXCITATION = Check("Leak", False, "left in where a view has no excitation frame.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +91,12 @@ class OpticalViews:
         views = [view for slot in frames.slots if (view := self._views[slot]) and len(view.patch)]
         if not views:
             raise InputError("no optical view shows the skin, unsaturated and lit")
-        return self._joined(views), _checks(views, len(frames))
+        checks = _checks(views, len(frames))
+        if not all(map(self._images.has_dark_for, frames.readings)):
+            checks.append(NO_DARKS)
+        if isinstance(self._acquisition, Fmt) and any(view.laser_flux is None for view in views):
+            checks.append(NO_EXCITATION)
+        return self._joined(views), checks
 
     def _view(self, frame: Frame, lasers: Stack) -> _View | None:
         reading, patches = frame.reading, self._patches

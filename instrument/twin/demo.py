@@ -20,7 +20,6 @@ from instrument.twin.animal import DYE_YIELD_PER_MM, PHOSPHOR_NW_PER_MM3, Animal
 from instrument.twin.emitters import Sphere
 from instrument.twin.phantoms import load_phantom
 from instrument.twin.scene import Twin
-from recon.anatomy.model import CYLINDER_MODEL
 from recon.arrays import as_vector
 from recon.errors import InputError
 
@@ -40,7 +39,7 @@ class TrueSource:
 
 
 class Demo:
-    """Without `spheres`, the phantom's default source. Only the cylinder's model is handed over."""
+    """Without `spheres`, the phantom's default source."""
 
     def __init__(
         self, mode: str, phantom: str, spheres: Sequence[Sphere] | None = None, seed: int = 0
@@ -54,7 +53,7 @@ class Demo:
         if mode == "fmt":
             replace(self._phantom.anatomy, tissues=self._phantom.dye_tissues).optics("excitation")
         note = f"The simulated {Path(phantom).name}, seed {seed}."
-        subject = Subject(note=note, model=CYLINDER_MODEL if self._phantom.is_cylinder else None)
+        subject = Subject(note=note, model=self._phantom.drawing)
         self.protocol = load_protocol(mode).model_copy(update={"subjects": (subject,)})
         self.rig = Rig(load_bench(), Twin(Animal(self._phantom, self._spheres, seed), seed))
 

@@ -10,11 +10,12 @@ from instrument.twin import truth
 from instrument.twin.emitters import Sphere
 from instrument.twin.mouse import grow_mouse, vary_optics
 from recon.anatomy.body import Anatomy
-from recon.anatomy.model import CYLINDER_MODEL, read_model
+from recon.anatomy.model import CYLINDER_MODEL, ModelFile, read_model
 from recon.anatomy.tissue import Tissue
 from recon.arrays import Floats, as_vector
 from recon.errors import InputError
 from recon.segmentation.optics import default_tissues
+from recon.tomlfile import read_toml
 from recon.xray.rays import first_hit
 
 DEFAULT_DEPTH_MM = 4.5
@@ -23,11 +24,14 @@ _DEFAULT_SIDE = np.array([-0.82, -0.57, 0.0])
 
 @dataclass(frozen=True, eq=False)
 class Phantom:
-    """The anatomy's own tissues hold for the phosphor's light, and `dye_tissues` for FMT."""
+    """The anatomy's own tissues hold for the phosphor's light, and `dye_tissues` for FMT.
+
+    A phantom of shapes is a manufactured thing, and comes with its `drawing`. An animal has none.
+    """
 
     anatomy: Anatomy
     dye_tissues: tuple[Tissue, ...]
-    is_cylinder: bool = False
+    drawing: Path | None = None
 
     @cached_property
     def middle_mm(self) -> Floats:
@@ -59,18 +63,12 @@ class Phantom:
 def load_phantom(name: str, seed: int = 0) -> Phantom:
     """`name` is "cylinder", "mouse" or a model file. The seed picks the mouse."""
     if name != "mouse":
-        anatomy = read_model(CYLINDER_MODEL if name == "cylinder" else Path(name))
-        return Phantom(anatomy, anatomy.tissues, name == "cylinder" or _is_the_cylinder(anatomy))
+        path = CYLINDER_MODEL if name == "cylinder" else Path(name)
+        anatomy, drawn = read_model(path), read_toml(path, ModelFile).shape
+        return Phantom(anatomy, anatomy.tissues, path.resolve() if drawn else None)
     anatomy = grow_mouse(np.random.default_rng([seed, 1]))
     for_phosphor, for_dye = (
         vary_optics(default_tissues(nm, truth.LASER_NM), np.random.default_rng([seed, 2]))
         for nm in (truth.PHOSPHOR_NM, truth.DYE_NM)
     )
     return Phantom(replace(anatomy, tissues=for_phosphor), for_dye)
-
-
-def _is_the_cylinder(anatomy: Anatomy) -> bool:
-    """Whether a model file is a copy of the packaged one."""
-    cylinder = read_model(CYLINDER_MODEL)
-    same_labels = np.array_equal(anatomy.labels.values, cylinder.labels.values)
-    return same_labels and anatomy.tissues == cylinder.tissues

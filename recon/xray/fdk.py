@@ -36,6 +36,8 @@ class Fdk:
     def __init__(self, beam: ConeBeam, planned_deg: Floats, size: int, voxel_mm: float) -> None:
         if not 2 <= size <= MAX_SIZE:
             raise InputError(f"a CT must be 2 to {MAX_SIZE} voxels wide, not {size}")
+        if not beam.field_radius_mm > 0:
+            raise InputError("the rotation axis doesn't fall on the panel")
         self._source_mm, self._voxel_mm = float(beam.source_to_axis_mm), float(voxel_mm)
         self._across_mm = (np.arange(size) - (size - 1) / 2) * self._voxel_mm
         self._radius_mm = min(beam.field_radius_mm, np.sqrt(2) * size * voxel_mm / 2)
@@ -60,6 +62,9 @@ class Fdk:
         """Take in some of the planned views, at the angles that the stage really had."""
         views = np.empty((len(line_integrals), *self._obliquity.shape), np.float32)
         weights, angles_rad = self._weights[batch], np.radians(angles_deg, dtype=np.float64)
+
+        if not np.isfinite(angles_rad).all():
+            raise InputError("an angle is not a number")
 
         def prepare(view: int) -> None:
             views[view] = self._filtered(line_integrals[view], weights[view])
