@@ -10,8 +10,8 @@ from calibration.radiometry import (
     point_power_nw,
 )
 from instrument.pipeline.calibrating.session import CAMERA_BINNING, Session, Taken, Target
-from instrument.pipeline.light import NW_PER_MW
 from instrument.pipeline.store import probe_kind
+from instrument.pipeline.views import NW_PER_MW
 from instrument.protocol.model import Fmt, Xlct
 from instrument.protocol.plan import emission_slots
 from instrument.protocol.steps import Step
