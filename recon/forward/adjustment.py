@@ -11,13 +11,14 @@ from recon.arrays import Floats
 MAX_SCALED_TISSUES = 12
 MAX_SHIFTED_ORGANS = 3
 SEEN_BY_CT = "bone", "lung"
+ROUGH_ANATOMY = 0.3, 0.5, 0.3, 1.0  # the deviations of textbook optics and an atlas's organs
 
 
 class Adjustments:
     """An adjustment is a vector. It begins with logarithms of factors on the optics.
 
-    The first is on every mua and musp, and so on the effective attenuation. The second raises mua
-    as it lowers musp. Then comes one for each tissue. It ends with a shift in mm for each of the
+    The first is on every mua and musp, and so on the effective attenuation. The second is on every
+    mua alone, as blood is. Then comes one for each tissue. It ends with a shift in mm for each of the
     soft organs that differ most from the tissue around them, which is taken to be the commonest.
     """
 
@@ -25,7 +26,7 @@ class Adjustments:
         self._anatomy = anatomy
         count = len(anatomy.tissues)
         each = np.eye(count)[:MAX_SCALED_TISSUES, :, None].repeat(2, axis=2)
-        self.scalings = np.array([np.ones((count, 2)), np.tile([1, -1], (count, 1)), *each])
+        self.scalings = np.array([np.ones((count, 2)), np.tile([1, 0], (count, 1)), *each])
 
         sizes = np.bincount(anatomy.labels.values[::2, ::2, ::2].ravel(), minlength=count + 1)[1:]
         mua, musp = anatomy.optics("emission").T
@@ -39,9 +40,9 @@ class Adjustments:
         self.none = np.zeros(len(self.scalings) + 3 * len(self.organs))
         self.is_shift = np.arange(len(self.none)) >= len(self.scalings)
 
-    def deviations(self, overall: float, opposed: float, tissue: float, shift_mm: float) -> Floats:
+    def deviations(self, overall: float, blood: float, tissue: float, shift_mm: float) -> Floats:
         sd = np.where(self.is_shift, shift_mm, tissue)
-        sd[:2] = overall, opposed
+        sd[:2] = overall, blood
         return sd
 
     def log_factors(self, adjustment: Floats) -> Floats:

@@ -10,7 +10,7 @@ from recon.forward.smoothing import averaging, smoothed_ratio
 from recon.light.transport import shine
 from recon.measurement import LaserSpots
 
-PHOTONS = 800_000
+PHOTONS, MURKY_PER_MM = 800_000, 0.5
 LEAST_PHOTONS_PER_SPOT = 5_000
 TALLY_VOXEL_MM = 0.6
 TRUSTED_TRACK_MM = 100
@@ -30,7 +30,10 @@ class LaserLight:
         changes = self.diffusion.fluence(changes.reshape(len(changes), -1)).reshape(changes.shape)
         self.slopes = changes / self.diffuse_fluence[:, :, None]
 
-        self.photons = max(PHOTONS // len(self._entries_mm), LEAST_PHOTONS_PER_SPOT)
+        # In clear tissue each photon goes further, so it costs more and fewer are needed.
+        mua, musp = body.shares.mean(axis=0) @ body.optics("excitation", body.adjustment)
+        need = np.clip(np.sqrt(3 * mua * (mua + musp)) / MURKY_PER_MM, 0.25, 1)
+        self.photons = max(int(need * PHOTONS / len(self._entries_mm)), LEAST_PHOTONS_PER_SPOT)
         medium = body.medium("excitation", body.adjustment)
         beams = zip(self._entries_mm, self._directions, strict=True) if transport else ()
         runs = [

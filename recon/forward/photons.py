@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from recon.arrays import Floats
+from recon.arrays import Floats, Integers
 from recon.forward.laser import LaserLight
 from recon.forward.model import ForwardModel
 from recon.forward.smoothing import smoothed, smoothed_ratio
@@ -52,20 +52,22 @@ class PhotonModel:
             strengths *= forward.laser.local_gains(cloud_mm, to_cloud)
         medium = forward.body.medium("emission", adjustment)
         exits = trace(medium, cloud_mm[chosen], photons - photons % STARTS, seed)
-        rows = self._patches.pool @ self._seen(exits, strengths)
+        rows = self._patches.pool @ self._seen(exits, strengths, self._patches.view)
         return Transported(rows, *self._tilt(exits, cloud_mm[chosen], to_starts, photons))
 
     def laser_rows(self, laser: LaserLight) -> tuple[Floats, Floats]:
         """The rows at the laser's own wavelength, and their slopes."""
         patches = self._patches
         diffuse, slopes = self._forward.laser_rows(laser)
-        tallies = np.hstack([self._tally.flux(exits, np.ones((1, 1))) for exits in laser.exits])
-        transport = patches.pool @ tallies[patches.point, patches.view]
+        seen = np.zeros(len(patches.view))
+        for spot, exits in enumerate(laser.exits):
+            seen += self._seen(exits, np.ones((1, 1)), 0 * patches.view) * (patches.view == spot)
+        transport = patches.pool @ seen
         return diffuse * smoothed_ratio(transport, diffuse, 0 * diffuse, patches.neighbours), slopes
 
-    def _seen(self, exits: Exits, strengths: Floats) -> Floats:
+    def _seen(self, exits: Exits, strengths: Floats, view: Integers) -> Floats:
         """The value of each measured row."""
-        point, view = self._patches.point, self._patches.view
+        point = self._patches.point
         values = self._tally.flux(exits, strengths)[point, view]
         if self._lean_factors is not None:
             lean = self._tally.lean(exits, strengths)[point, :, view]

@@ -63,6 +63,10 @@ class Explanation:
     adjustment: Floats
 
     @property
+    def forms(self) -> tuple[str, ...]:
+        return tuple(sorted(part.uptake.name for part in self.parts))
+
+    @property
     def offsets(self) -> list[int]:
         """Where each part's parameters begin."""
         sizes = [1 + len(part.uptake.parameters) + len(part.log_gains) for part in self.parts]

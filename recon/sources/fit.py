@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recon.arrays import Floats
+from recon.forward.adjustment import ROUGH_ANATOMY
 from recon.sources.explanation import Explanation
 from recon.sources.noise import Noise
 from recon.sources.observation import Observation
@@ -20,6 +21,7 @@ OPTIMISM = 4.0  # a fit far from its optimum gains more than its linearisation s
 PRICES = {"compact": 12.0, "extended": 30.0, "glow": 6.0, "stray light": 50.0}
 ORGAN_PRICE = 30.0
 FAINTNESS_PRICE = 25.0
+WARINESS = 0.04  # for each row
 
 
 class Belief(NamedTuple):
@@ -34,8 +36,8 @@ class Belief(NamedTuple):
 
 
 AS_GIVEN = Belief((0.005, 0.005, 0.005, 0.01), price=0, usual_model_error=0.015)
-OPTICS_OFF = Belief((0.25, 0.07, 0.01, 0.01), price=8, usual_model_error=0.03)
-ORGANS_OFF = Belief((0.4, 0.07, 0.2, 1.0), price=14, usual_model_error=np.inf)
+OPTICS_OFF = Belief((0.2, 0.15, 0.01, 0.01), price=8, usual_model_error=0.03)
+ORGANS_OFF = Belief(ROUGH_ANATOMY, price=14, usual_model_error=np.inf)
 BELIEFS = AS_GIVEN, OPTICS_OFF, ORGANS_OFF
 
 
@@ -47,6 +49,7 @@ class Objective:
     data: Floats
     noise: Noise
     belief: Belief
+    has_glow: bool
 
     def fit(self, explanation: Explanation, iterations: int = 12, to_beat: float = np.inf) -> "Fit":
         """Levenberg-Marquardt. It gives up once the score `to_beat` is out of reach."""
@@ -147,6 +150,14 @@ class Fit:
         belief = self.objective.belief
         prices += belief.price + min(self.level.model_error / belief.usual_model_error, 5) ** 2
         return float(self.cost + np.linalg.slogdet(self.precision)[1] + prices + self._faintness())
+
+    @cached_property
+    def wary_score(self) -> float:
+        """For comparing numbers of parts. What a rough anatomy misses of a glow is no source."""
+        sources = sum(not part.uptake.is_glow for part in self.explanation.parts)
+        if self.objective.belief is ORGANS_OFF and self.objective.has_glow:
+            return self.score + WARINESS * len(self.predicted) * sources
+        return self.score
 
     def _faintness(self) -> float:
         """A misplaced organ makes bumps in the glow, so a source must stand out from it."""

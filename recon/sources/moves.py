@@ -41,7 +41,7 @@ def rivals(fit: Fit, candidates: Candidates) -> Iterator[Fit]:
     """Each rival, fitted."""
     objective, explanation = fit.objective, fit.explanation
     for rival in (*_additions(fit, candidates), *_organs(fit, candidates), *_fewer(explanation)):
-        yield objective.fit(rival, to_beat=fit.score)
+        yield objective.fit(rival, to_beat=fit.wary_score)
     for part in _blobs(explanation):
         form = Ellipsoid if isinstance(part.uptake, Ball) else Ball
         reshaped = objective.fit(explanation.edited((part,), (_merged([part], form),)), 5)

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from recon.arrays import Floats
+from recon.arrays import Floats, Mask
+from recon.forward.adjustment import ROUGH_ANATOMY
 from recon.forward.model import ForwardModel
 from recon.forward.photons import PhotonModel
 
-UNKNOWN_COUPLING = 0.3  # RMS logarithm of the laser's measured flux over its modelled flux
+UNKNOWN_COUPLING = 0.25
 
 
 class Observation:
@@ -14,7 +15,7 @@ class Observation:
 
     To normalise is to divide by the laser's measured flux over its modelled flux. That cancels
     unknown coupling but brings in the noise of both, so by default it is done only where the two
-    disagree. `slopes` is then how the optics move the logarithm of the divisor.
+    disagree by more than a rough anatomy explains. `slopes` is then how the optics move the logarithm of the divisor.
     """
 
     def __init__(self, forward: ForwardModel, normalise: bool | None) -> None:
@@ -26,9 +27,10 @@ class Observation:
         if forward.laser and measurement.laser_flux_nw_per_mm2 is not None:
             modelled, laser_slopes = self.photons.laser_rows(forward.laser)
             found = _without_gaps(pool @ measurement.laser_flux_nw_per_mm2 / modelled)
-            smooth = forward.patches.neighbours @ (forward.patches.neighbours @ found)
-            disagree = bool(np.sqrt(np.mean(np.log(smooth) ** 2)) > UNKNOWN_COUPLING)
-            self.normalised = disagree if normalise is None else normalise
+            unexplained = _beyond_anatomy(
+                forward, found, laser_slopes, modelled >= np.median(modelled)
+            )
+            self.normalised = unexplained > UNKNOWN_COUPLING if normalise is None else normalise
             if self.normalised:
                 coupling, self.slopes = found, -laser_slopes
 
@@ -43,6 +45,15 @@ class Observation:
 
         lasers = forward.excitation.shape[1] if forward.laser else 0
         self.under_laser = forward.patches.laser[:, None] == np.arange(lasers)
+
+
+def _beyond_anatomy(forward: ForwardModel, coupling: Floats, slopes: Floats, bright: Mask) -> float:
+    """The RMS logarithm of the coupling that is neither noise nor a plausible adjustment."""
+    smooth = np.log(forward.patches.neighbours @ (forward.patches.neighbours @ coupling))[bright]
+    effects = slopes[bright] * forward.body.adjustments.deviations(*ROUGH_ANATOMY)
+    stiffness = len(smooth) * UNKNOWN_COUPLING**2 / effects.shape[1] * np.eye(effects.shape[1])
+    adjustment = np.linalg.solve(effects.T @ effects + stiffness, smooth @ effects)
+    return float(np.sqrt(np.mean((smooth - effects @ adjustment) ** 2)))
 
 
 def _without_gaps(coupling: Floats) -> Floats:

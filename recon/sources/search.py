@@ -40,18 +40,29 @@ class Search:
     def run(self, solver: Solver) -> Fit:
         fit = self._first_fit(solver)
         for photons, moves in STAGES:
-            for _ in range(moves):
-                fit = self._settled(fit.explanation, photons)
-                best = min(filter(_in_body, rivals(fit, self._candidates)), key=_score, default=fit)
-                log.debug("best rival: %s", best)
-                if best.score > fit.score - LEAST_GAIN:
-                    break
-                fit = best
+            fit = self._improved(fit, photons, moves)
         for _ in range(MAX_SETTLINGS):
             if self._has_settled(fit.explanation):
                 break
             fit = self._settled(fit.explanation, photons)
         return self._settled(fit.explanation, FINAL_PHOTONS)
+
+    def _improved(self, fit: Fit, photons: int, moves: int) -> Fit:
+        """Move to the best rival while there is a better one. A part once dropped stays out."""
+        tried = set()
+        for _ in range(moves):
+            fit = self._settled(fit.explanation, photons)
+            tried.add(fit.explanation.forms)
+            best = fit
+            for rival in rivals(fit, self._candidates):
+                forms = rival.explanation.forms
+                returns = forms in tried and len(forms) > len(fit.explanation.parts)
+                if rival.wary_score < best.wary_score and rival.in_body and not returns:
+                    best = rival
+            if best.wary_score > fit.wary_score - LEAST_GAIN:
+                break
+            fit = best
+        return fit
 
     def _first_fit(self, solver: Solver) -> Fit:
         """The best of the solver's sources, the glow, both, and stray light, by diffusion alone."""
@@ -116,7 +127,7 @@ class Search:
         glows = tuple(part for part in explanation.parts if part.uptake.is_glow)
         glow, _ = replace(explanation, parts=glows).linearised(observation)
         noise = self._noise.estimate(data, predicted, glow)
-        return Objective(observation, data, noise, self._belief)
+        return Objective(observation, data, noise, self._belief, bool(glows))
 
     def _with_fresh_diffusion(self, explanation: Explanation) -> Explanation:
         forward, before = self._observation.forward, self._observation
@@ -136,7 +147,3 @@ class Search:
 
 def _score(fit: Fit) -> float:
     return fit.score
-
-
-def _in_body(fit: Fit) -> bool:
-    return fit.in_body
