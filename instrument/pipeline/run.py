@@ -76,7 +76,9 @@ class Analysis:
         per_ug = amount_per_ug(self._header, self._calibrations)
         if per_ug and concentration:
             concentration *= per_ug
-        found = reconstruct(body.anatomy, measurement, method, concentration)
+        # Dividing by the laser's flux brings in its noise, and a calibrated bench has no need of it.
+        normalise = False if self._calibrations.radiometry.sensitivity else None
+        found = reconstruct(body.anatomy, measurement, method, concentration, normalise)
         checks = self._scan_checks(scan), body.checks, optical_checks
         return Outcome(
             as_mass(found, per_ug) if per_ug else found,
