@@ -76,7 +76,7 @@ class Analysis:
         per_ug = amount_per_ug(self._header, self._calibrations)
         if per_ug and concentration:
             concentration *= per_ug
-        # Dividing by the laser's flux brings in its noise, and a calibrated bench has no need of it.
+        # Dividing by the laser's flux adds its noise, and a calibrated bench has no need of it.
         normalise = False if self._calibrations.radiometry.sensitivity else None
         found = reconstruct(body.anatomy, measurement, method, concentration, normalise)
         checks = self._scan_checks(scan), body.checks, optical_checks
