@@ -44,7 +44,7 @@ def _check_on_skin(anatomy: Anatomy, points_mm: Floats, what: str) -> None:
 
     def fits(points_mm: Floats) -> bool:
         off_mm = _off_skin_mm(anatomy, points_mm)
-        return off_mm.max() <= farthest_mm and np.median(off_mm) <= TYPICAL_SHARE * farthest_mm
+        return bool(max(off_mm.max(), np.median(off_mm) / TYPICAL_SHARE) <= farthest_mm)
 
     if fits(points_mm):
         return

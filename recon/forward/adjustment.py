@@ -10,6 +10,7 @@ from recon.arrays import Floats
 
 MAX_SCALED_TISSUES = 12
 MAX_SHIFTED_ORGANS = 3
+BODY_WALL_MM = 1.0
 SEEN_BY_CT = "bone", "lung"
 ROUGH_ANATOMY = 0.3, 0.5, 0.3, 1.0  # the deviations of textbook optics and an atlas's organs
 
@@ -50,14 +51,15 @@ class Adjustments:
         return np.tensordot(adjustment[~self.is_shift], self.scalings, 1)
 
     def shifted(self, adjustment: Floats) -> Anatomy:
-        """The anatomy with its organs moved. They displace nothing but the filling."""
+        """The anatomy with its organs moved. They displace only filling under the body wall."""
         given = self._anatomy.labels
         if not adjustment[self.is_shift].any():
             return self._anatomy
         labels = given.values.copy()
         labels[np.isin(labels, np.add(self.organs, 1))] = self.filling + 1
+        room = (self._anatomy.skin.values < -BODY_WALL_MM) | (labels != given.values)
         shifts = adjustment[self.is_shift].reshape(-1, 3) / given.voxel_mm
         for organ, shift in zip(self.organs, shifts, strict=True):
             moved = ndimage.shift(given.values == organ + 1, shift, order=0)
-            labels[moved & (labels == self.filling + 1)] = organ + 1
+            labels[moved & room & (labels == self.filling + 1)] = organ + 1
         return replace(self._anatomy, labels=replace(given, values=labels))

@@ -40,7 +40,7 @@ class ForwardModel:
         self.fields = np.maximum(self._diffusion.detector_fields(self._detectors), 1e-30)
 
         self.laser: LaserLight | None = None
-        excitation = np.ones((len(self.mesh.nodes_mm), 1))
+        excitation: Floats = np.ones((len(self.mesh.nodes_mm), 1))
         if isinstance(measurement.excitation, LaserSpots):
             self.laser = LaserLight(body, measurement.excitation, transport)
             excitation = self.laser.fluence

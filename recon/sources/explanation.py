@@ -91,7 +91,7 @@ class Explanation:
         forward = observation.forward
         shift = self.adjustment - forward.adjustment
         predicted = np.zeros_like(observation.values)
-        columns = [np.zeros((len(predicted), len(shift)))]
+        columns: list[Floats] = [np.zeros((len(predicted), len(shift)))]
         for part in self.parts:
             factor, tilt = part.correction.factor(part.uptake.center_mm, shift)
             response = forward.diffuse(part.uptake.loads(forward.body))

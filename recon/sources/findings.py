@@ -48,7 +48,7 @@ def _covariance(fit: Fit) -> Floats:
     A laser's fall across a ball shows its size. Without one, what the fit seems to know of the
     size is largely the mesh's doing, and whatever depends on the size is less sure too.
     """
-    covariance, explanation = fit.covariance.copy(), fit.explanation
+    covariance, explanation = fit.covariance * fit.objective.belief.widening**2, fit.explanation
     by_laser = fit.observation.forward.laser is not None
     for part, first in zip(explanation.parts, explanation.offsets, strict=True):
         if isinstance(part.uptake, Blob):

@@ -18,7 +18,7 @@ LEAST_GAIN = 0.1
 OPTIMISM = 4.0  # a fit far from its optimum gains more than its linearisation shows
 
 # What a part must earn beyond its evidence, in -2 log probability.
-PRICES = {"compact": 12.0, "extended": 30.0, "glow": 6.0, "stray light": 50.0}
+PRICES = {"compact": 12.0, "extended": 30.0, "glow": 6.0, "stray light": 8.0}
 ORGAN_PRICE = 30.0
 FAINTNESS_PRICE = 25.0
 WARINESS = 0.04  # for each row
@@ -28,16 +28,18 @@ class Belief(NamedTuple):
     """How far the anatomy may be off, as the deviations of `Adjustments`.
 
     It is seldom exact where the fit is not, so a model error counts against a tight belief.
+    The looser the belief, the less linear the fit, and the more its error bars need `widening`.
     """
 
     deviations: tuple[float, float, float, float]
     price: float
     usual_model_error: float
+    widening: float
 
 
-AS_GIVEN = Belief((0.005, 0.005, 0.005, 0.01), price=0, usual_model_error=0.015)
-OPTICS_OFF = Belief((0.2, 0.15, 0.01, 0.01), price=8, usual_model_error=0.03)
-ORGANS_OFF = Belief(ROUGH_ANATOMY, price=14, usual_model_error=np.inf)
+AS_GIVEN = Belief((0.005, 0.005, 0.005, 0.01), price=0, usual_model_error=0.015, widening=1.0)
+OPTICS_OFF = Belief((0.2, 0.15, 0.01, 0.01), price=8, usual_model_error=0.03, widening=1.3)
+ORGANS_OFF = Belief(ROUGH_ANATOMY, price=14, usual_model_error=np.inf, widening=1.8)
 BELIEFS = AS_GIVEN, OPTICS_OFF, ORGANS_OFF
 
 

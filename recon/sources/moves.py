@@ -128,7 +128,7 @@ def _merged(parts: Sequence[Part], form: type[Ball] | type[Ellipsoid]) -> Part:
     for share, part in zip(shares, parts, strict=True):
         spread_mm2 += share * _stretch_mm(part) @ _stretch_mm(part) / 5
     return replace(
-        parts[amounts.argmax()],
+        max(parts, key=lambda part: part.amount),
         uptake=Ball.at(center_mm) if form is Ball else Ellipsoid.like(center_mm, spread_mm2),
         log_amount=float(np.log(amounts.sum())),
         correction=blended([part.correction for part in parts], shares),

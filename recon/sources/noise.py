@@ -73,7 +73,7 @@ class Noise:
         errors = np.minimum(MODEL_ERRORS, brightness * MODEL_ERRORS[-1])
         modes, strengths = self.modes
         along = white_residual @ modes
-        rest = max(white_residual @ white_residual - along @ along, 0)
+        rest = max(float(white_residual @ white_residual - along @ along), 0)
         others = len(white_residual) - len(along)
         variances = NOISE_SHARES[:, None, None] + errors[:, None] ** 2 * strengths
         surprise = np.sum(along**2 / variances + np.log(variances), axis=2)
@@ -81,7 +81,7 @@ class Noise:
         share, error = np.unravel_index(surprise.argmin(), surprise.shape)
         usual = len(white_residual)
         least = usual + (surprise.min() - usual) / self.redundancy + self._log_determinant
-        return Level(errors[error], NOISE_SHARES[share], least)
+        return Level(float(errors[error]), float(NOISE_SHARES[share]), least)
 
     @cached_property
     def modes(self) -> tuple[Floats, Floats]:

@@ -22,7 +22,7 @@ class Observation:
         self.forward, self.photons = forward, PhotonModel(forward)
         measurement, pool = forward.measurement, forward.patches.pool
         flux = pool @ measurement.flux_nw_per_mm2
-        self.slopes = np.zeros((len(flux), len(forward.adjustment)))
+        self.slopes: Floats = np.zeros((len(flux), len(forward.adjustment)))
         coupling, self.normalised = np.ones_like(flux), False
         if forward.laser and measurement.laser_flux_nw_per_mm2 is not None:
             modelled, laser_slopes = self.photons.laser_rows(forward.laser)

@@ -99,10 +99,10 @@ class Blob:
 
 
 class Ball(Blob):
-    """Its size is the logarithm of its radius: between 0.3 and 5 mm, at two deviations."""
+    """Its size is the logarithm of its radius: between 0.5 and 3 mm, at two deviations."""
 
     name = "compact"
-    size_prior_mean, size_prior_sd = np.log([1.2]), np.array([0.7])
+    size_prior_mean, size_prior_sd = np.log([1.2]), np.array([0.45])
 
     @property
     def is_compact(self) -> bool:
