@@ -11,6 +11,7 @@ LEAST_ROWS = 10
 MAX_VIEWS = 1000
 FARTHEST_MM, FARTHEST_VOXELS = 2.0, 9
 TYPICAL_SHARE = 0.4  # of the farthest that a point may lie off the skin
+LEAST_SPREAD = 0.1  # of the body's length
 UNITS = {1000: "metres", 10: "centimetres", 0.001: "micrometres"}
 
 
@@ -25,6 +26,7 @@ def check_measurement(anatomy: Anatomy, measurement: Measurement) -> None:
         raise InputError(f"the sd in row {measurement.sd_nw_per_mm2.argmin() + 1} is negative")
     if measurement.view is not None and measurement.view.max() >= MAX_VIEWS:
         raise InputError(f"there are more than {MAX_VIEWS:,} views or laser spots")
+    _check_unit(anatomy, measurement.points_mm)
     _check_on_skin(anatomy, measurement.points_mm, "points")
     if isinstance(measurement.excitation, LaserSpots):
         anatomy.optics("excitation")
@@ -39,22 +41,39 @@ def _check_column(name: str, values: Floats, rows: int) -> None:
         raise InputError(f"{name} is NaN or infinite in row {row}")
 
 
-def _check_on_skin(anatomy: Anatomy, points_mm: Floats, what: str) -> None:
-    farthest_mm = min(FARTHEST_MM, FARTHEST_VOXELS * anatomy.skin.voxel_mm)
+def _check_unit(anatomy: Anatomy, points_mm: Floats) -> None:
+    """Points in metres huddle at the origin, which may well lie on the skin."""
+    body_mm = max(anatomy.skin.values.shape) * anatomy.skin.voxel_mm
+    spread = np.ptp(points_mm, axis=0).max() / body_mm
+    for factor, unit in {1: "mm", **UNITS}.items():
+        if factor * spread >= LEAST_SPREAD and _on_skin(anatomy, factor * points_mm):
+            if factor != 1:
+                raise InputError(f"the points seem to be in {unit}. Give their coordinates in mm.")
+            return
+    if spread < LEAST_SPREAD:
+        raise InputError(
+            f"the points span only {_span(points_mm)}, on a body {body_mm:.0f} mm long. "
+            "Are both in the same units?"
+        )
 
-    def fits(points_mm: Floats) -> bool:
-        off_mm = _off_skin_mm(anatomy, points_mm)
-        return bool(max(off_mm.max(), np.median(off_mm) / TYPICAL_SHARE) <= farthest_mm)
 
-    if fits(points_mm):
-        return
-    for factor, unit in UNITS.items():
-        if fits(factor * points_mm):
-            raise InputError(f"the {what} seem to be in {unit}. Give their coordinates in mm.")
+def _on_skin(anatomy: Anatomy, points_mm: Floats) -> bool:
     off_mm = _off_skin_mm(anatomy, points_mm)
+    return bool(max(off_mm.max(), np.median(off_mm) / TYPICAL_SHARE) <= _farthest_mm(anatomy))
+
+
+def _farthest_mm(anatomy: Anatomy) -> float:
+    return min(FARTHEST_MM, FARTHEST_VOXELS * anatomy.skin.voxel_mm)
+
+
+def _check_on_skin(anatomy: Anatomy, points_mm: Floats, what: str) -> None:
+    if _on_skin(anatomy, points_mm):
+        return
+    off_mm = _off_skin_mm(anatomy, points_mm)
+    astray = np.count_nonzero(off_mm > TYPICAL_SHARE * _farthest_mm(anatomy))
     body_mm = anatomy.labels.centers_mm(np.argwhere(anatomy.labels.values))
     raise InputError(
-        f"{np.count_nonzero(off_mm > TYPICAL_SHARE * farthest_mm):,} of {len(points_mm):,} {what} "
+        f"{astray:,} of {len(points_mm):,} {what} "
         f"lie off the model's skin, among them {points_mm[off_mm.argmax()].round(2).tolist()}. "
         f"They span {_span(points_mm)}, and the body {_span(body_mm)}. "
         "Are both in the same coordinates and units?"

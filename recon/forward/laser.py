@@ -7,13 +7,16 @@ from recon.anatomy.body import Anatomy
 from recon.arrays import Floats, unit
 from recon.forward.meshed_body import BandDiffusion, MeshedBody
 from recon.forward.smoothing import averaging, smoothed_ratio
-from recon.light.transport import shine
+from recon.light.transport import Exits, shine
 from recon.measurement import LaserSpots
+from recon.volume import Volume
 
 PHOTONS, MURKY_PER_MM = 800_000, 0.5
 LEAST_PHOTONS_PER_SPOT = 5_000
 TALLY_VOXEL_MM = 0.6
 TRUSTED_TRACK_MM = 100
+BEAM_POINTS = 32
+DIFFERENCE_STEP = 0.02
 
 
 class LaserLight:
@@ -24,22 +27,12 @@ class LaserLight:
         self._entries_mm = body.anatomy.onto_skin(spots.entry_mm)
         self._directions = _directions_inside(body.anatomy, self._entries_mm, spots.directions)
         self.diffusion = BandDiffusion(body, "excitation")
-        self.diffuse_fluence = np.maximum(self.diffusion.fluence(self._beam_loads()), 1e-30)
+        loads = self._beam_loads(body.adjustment)
+        self.diffuse_fluence = np.maximum(self.diffusion.fluence(loads), 1e-30)
+        self.slopes = self._slopes(loads)
 
-        changes = self.diffusion.load_changes(self.diffuse_fluence)
-        changes = self.diffusion.fluence(changes.reshape(len(changes), -1)).reshape(changes.shape)
-        self.slopes = changes / self.diffuse_fluence[:, :, None]
-
-        # In clear tissue each photon goes further, so it costs more and fewer are needed.
-        mua, musp = body.shares.mean(axis=0) @ body.optics("excitation", body.adjustment)
-        need = np.clip(np.sqrt(3 * mua * (mua + musp)) / MURKY_PER_MM, 0.25, 1)
-        self.photons = max(int(need * PHOTONS / len(self._entries_mm)), LEAST_PHOTONS_PER_SPOT)
-        medium = body.medium("excitation", body.adjustment)
-        beams = zip(self._entries_mm, self._directions, strict=True) if transport else ()
-        runs = [
-            shine(medium, *beam, self.photons, seed, TALLY_VOXEL_MM)
-            for seed, beam in enumerate(beams)
-        ]
+        self._photons = self._photons_per_spot()
+        runs = [self._shine(spot) for spot in range(len(self._entries_mm))] if transport else []
         self.exits = [exits for exits, _ in runs]
         self._tallies = [fluence for _, fluence in runs]
         self.fluence = self.diffuse_fluence * (self._transport_ratio() if transport else 1)
@@ -55,41 +48,59 @@ class LaserLight:
             return np.ones(len(self._entries_mm))
         meshed = to_cloud[deep].mean(axis=0) @ self.fluence + 1e-30
         grid = self._tallies[0]
-        voxels = np.rint((cloud_mm[deep] - grid.origin_mm) / grid.voxel_mm).astype(int)
-        voxels = np.ravel_multi_index(tuple(voxels.T), grid.values.shape)
-        tallied = np.array([tally.values.flat[voxels].mean() for tally in self._tallies])
-        track_mm = self.photons * meshed * len(np.unique(voxels)) * TALLY_VOXEL_MM**3
+        indices = np.rint((cloud_mm[deep] - grid.origin_mm) / grid.voxel_mm).astype(int)
+        voxels = np.ravel_multi_index(tuple(indices.T), grid.values.shape)
+        gains = np.array([tally.values.flat[voxels].mean() for tally in self._tallies]) / meshed
+        track_mm = self._photons * meshed * len(np.unique(voxels)) * TALLY_VOXEL_MM**3
         trust = track_mm / (track_mm + TRUSTED_TRACK_MM)
-        common = (1 + trust @ (tallied / meshed)) / (1 + trust.sum())
-        return trust * tallied / meshed + (1 - trust) * common
+        common = (1 + trust @ gains) / (1 + trust.sum())
+        return trust * gains + (1 - trust) * common
 
-    def _beam_loads(self) -> Floats:
-        """The beam turns into diffuse light at an exponential depth, one transport length."""
+    def _beam_loads(self, adjustment: Floats) -> Floats:
+        """A beam turns into diffuse light at an exponential depth, of one transport length."""
+        body, entries_mm = self._body, self._entries_mm
+        tissues = body.anatomy.labels.nearest(entries_mm + self._directions / 2).clip(1) - 1
+        mua, musp = body.optics("excitation", adjustment)[tissues].T
+        depths_mm = np.outer(
+            -np.log((np.arange(BEAM_POINTS) + 0.5) / BEAM_POINTS), 1 / (mua + musp)
+        )
+        points_mm = entries_mm + depths_mm[:, :, None] * self._directions
+        shares = np.tile(np.diag(musp / (mua + musp) / BEAM_POINTS), (BEAM_POINTS, 1))
+        return body.mesh.interpolation(points_mm.reshape(-1, 3), tolerance=2).T @ shares
+
+    def _slopes(self, loads: Floats) -> Floats:
         body = self._body
-        optics = np.vstack([[0.0, 1.0], body.optics("excitation", body.adjustment)])
-        quantiles = -np.log((np.arange(32) + 0.5) / 32)
-        loads = []
-        for entry_mm, direction in zip(self._entries_mm, self._directions, strict=True):
-            mua, musp = optics[body.anatomy.labels.nearest(entry_mm[None] + direction / 2)[0]]
-            points_mm = entry_mm + np.outer(quantiles / (mua + musp), direction)
-            load = body.mesh.interpolation(points_mm).mean(axis=0) * musp / (mua + musp)
-            loads.append(load if load.any() else body.mesh.skin_interpolation(points_mm).mean(0))
-        return np.column_stack(loads)
+        changes = self.diffusion.load_changes(self.diffuse_fluence)
+        for entry in np.flatnonzero(~body.adjustments.is_shift):
+            stepped = body.adjustment + DIFFERENCE_STEP * np.eye(len(body.adjustment))[entry]
+            changes[:, :, entry] += (self._beam_loads(stepped) - loads) / DIFFERENCE_STEP
+        solved = self.diffusion.fluence(changes.reshape(len(changes), -1).astype(np.float32))
+        return solved.reshape(changes.shape) / self.diffuse_fluence[:, :, None]
+
+    def _photons_per_spot(self) -> int:
+        """In clear tissue each photon goes further, so it costs more and fewer are needed."""
+        body = self._body
+        mua, musp = body.shares.mean(axis=0) @ body.optics("excitation", body.adjustment)
+        need = np.clip(np.sqrt(3 * mua * (mua + musp)) / MURKY_PER_MM, 0.25, 1)
+        return max(int(need * PHOTONS / len(self._entries_mm)), LEAST_PHOTONS_PER_SPOT)
+
+    def _shine(self, spot: int) -> tuple[Exits, Volume]:
+        medium = self._body.medium("excitation", self._body.adjustment)
+        beam = self._entries_mm[spot], self._directions[spot]
+        return shine(medium, *beam, self._photons, seed=spot, voxel_mm=TALLY_VOXEL_MM)
 
     def _transport_ratio(self) -> Floats:
-        body, mesh = self._body, self._body.mesh
-        grid = self._tallies[0]
-        tallies = [tally.values.ravel() for tally in self._tallies]
+        mesh, grid = self._body.mesh, self._tallies[0]
         centers_mm = grid.centers_mm(np.argwhere(np.ones(grid.values.shape, bool)))
-        whole = body.anatomy.skin.at(centers_mm) < -TALLY_VOXEL_MM / 2
-        to_voxels: sparse.csr_array = mesh.interpolation(centers_mm[whole])
-        transport = to_voxels.T @ np.column_stack([tally[whole] for tally in tallies])
+        whole = self._body.anatomy.skin.at(centers_mm) < -TALLY_VOXEL_MM / 2
+        to_voxels = mesh.interpolation(centers_mm[whole])
+        tallies = np.column_stack([tally.values.ravel()[whole] for tally in self._tallies])
+        transport = to_voxels.T @ tallies
         diffusion = to_voxels.T @ (to_voxels @ self.diffuse_fluence)
         unseen = diffusion == 0
-        certainty = self.photons * diffusion * TALLY_VOXEL_MM**3 / TRUSTED_TRACK_MM
-        return smoothed_ratio(
-            transport + unseen, diffusion + unseen, certainty, averaging(mesh.adjacency)
-        )
+        certainty = self._photons * diffusion * TALLY_VOXEL_MM**3 / TRUSTED_TRACK_MM
+        neighbours = averaging(mesh.adjacency)
+        return smoothed_ratio(transport + unseen, diffusion + unseen, certainty, neighbours)
 
 
 def _directions_inside(anatomy: Anatomy, entries_mm: Floats, aims: Floats | None) -> Floats:
