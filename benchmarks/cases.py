@@ -4,11 +4,11 @@ They follow the papers' experiments: the side of the five-organ cylinder is seen
 1 mm, and for FMT each of 16 laser spots is seen over the opposite 120°.
 """
 
-from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 
+from recon import metrics
 from recon.anatomy.body import Anatomy
 from recon.anatomy.model import CYLINDER_MODEL, read_model
 from recon.light.transport import Exits, Medium, shine, trace
@@ -20,16 +20,7 @@ LASER_PHOTONS = 1_000_000
 STARTS = 10_000
 
 
-@dataclass(frozen=True)
-class Sphere:
-    center_mm: tuple[float, float, float]
-    radius_mm: float = 1.0
-    concentration: float = 1.0
-
-    @property
-    def amount(self) -> float:
-        return self.concentration * 4 / 3 * np.pi * self.radius_mm**3
-
+class Sphere(metrics.Sphere):
     def points_mm(self, rng: np.random.Generator) -> np.ndarray:
         directions = rng.normal(size=(STARTS // 2, 3))
         lengths = (

@@ -70,12 +70,12 @@ def _keep(mesh: Mesh, wanted: Mask) -> Mesh:
 
 def _without_wrecks(mesh: Mesh, anatomy: Anatomy) -> Mesh:
     """Drop the tetrahedra that lie wholly on the boundary and that the warp would flatten."""
-    on_skin = np.isin(mesh.tetrahedra, mesh.boundary).all(axis=1)
+    on_skin = np.flatnonzero(np.isin(mesh.tetrahedra, mesh.boundary).all(axis=1))
     corners_mm = anatomy.onto_skin(mesh.nodes_mm[mesh.tetrahedra[on_skin]])
     loose = np.arange(4 * len(corners_mm)).reshape(-1, 4)
-    wrecked = on_skin.copy()
-    wrecked[on_skin] = _shapes(Mesh(corners_mm.reshape(-1, 3), loose, loose[:, 0])) < POOR_SHAPE
-    return _keep(mesh, ~wrecked)
+    sound = np.ones(len(mesh.tetrahedra), bool)
+    sound[on_skin] = _shapes(Mesh(corners_mm.reshape(-1, 3), loose, loose[:, 0])) >= POOR_SHAPE
+    return _keep(mesh, sound)
 
 
 def _warped(mesh: Mesh, anatomy: Anatomy) -> Floats:

@@ -34,7 +34,7 @@ class Mesh:
     @cached_property
     def node_volumes_mm3(self) -> Floats:
         shares = np.repeat(self.volumes_mm3 / 4, 4)
-        return np.bincount(self.tetrahedra.ravel(), shares, len(self.nodes_mm))
+        return np.bincount(self.tetrahedra.ravel(), shares, len(self.nodes_mm)).astype(float)
 
     @cached_property
     def gradients_per_mm(self) -> Floats:

@@ -20,10 +20,11 @@ def empty_grid(low_mm: Floats, high_mm: Floats, voxel_mm: float = VOXEL_MM) -> V
     """Air over the box, in larger voxels if there would be too many."""
     size_mm = high_mm - low_mm
     if not SMALLEST_BODY_MM <= size_mm.max() <= LARGEST_BODY_MM:
-        guess = "metres" if size_mm.max() < SMALLEST_BODY_MM else "micrometres"
+        name, unit = ("metres", "m") if size_mm.max() < SMALLEST_BODY_MM else ("micrometres", "um")
         raise InputError(
             f"the body is {size_mm.max():.4g} mm long, and must be {SMALLEST_BODY_MM:g} to "
-            f"{LARGEST_BODY_MM:g} mm. Are its coordinates in {guess}?"
+            f"{LARGEST_BODY_MM:g} mm. If a mesh or labels file is in {name}, "
+            f'add `unit = "{unit}"` to the model file.'
         )
     voxel_mm = max(voxel_mm, float(np.cbrt(size_mm.prod() / MAX_VOXELS)))
     counts = np.ceil(size_mm / voxel_mm - 1e-3).astype(int)
@@ -50,5 +51,5 @@ def voxelize(mesh: Mesh) -> Volume:
     grid = empty_grid(mesh.nodes_mm.min(axis=0), mesh.nodes_mm.max(axis=0))
     centers_mm = np.stack(np.broadcast_arrays(*grid.axes_mm), axis=-1).reshape(-1, 3)
     tetrahedron, _ = mesh.locate(centers_mm, tolerance=1e-6)
-    grid.values.flat = np.where(tetrahedron >= 0, mesh.regions[tetrahedron], 0)
+    grid.values.flat[:] = np.where(tetrahedron >= 0, mesh.regions[tetrahedron], 0)
     return grid

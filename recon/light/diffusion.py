@@ -44,7 +44,8 @@ class Diffusion:
     def node_areas_mm2(self) -> Floats:
         faces = self.mesh.boundary
         areas_mm2 = np.linalg.norm(area_vectors_mm2(self.mesh.nodes_mm[faces]), axis=1)
-        return np.bincount(faces.ravel(), np.repeat(areas_mm2 / 3, 3), len(self.mesh.nodes_mm))
+        shares_mm2 = np.repeat(areas_mm2 / 3, 3)
+        return np.bincount(faces.ravel(), shares_mm2, len(self.mesh.nodes_mm)).astype(float)
 
     @cached_property
     def _factorization(self) -> Factorization:

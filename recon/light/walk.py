@@ -20,7 +20,7 @@ EXIT_FIELDS = 10  # position, direction, normal, weight
 LANES = 64
 SKIN_STEP = 3  # over which the skin counts as flat
 ROULETTE_DEPTH, ROULETTE_ODDS = 4.0, 2
-ONE, HALF, NUDGE, TINY = np.float32([1, 0.5, 1e-3, 1e-9])
+ONE, HALF, NUDGE, TINY = np.float32(1), np.float32(0.5), np.float32(1e-3), np.float32(1e-9)
 
 _STATE = "x y z dx dy dz optical_depth path"  # `path` is to the next collision, in free paths
 _LOOKED_UP = "mua free_path clearance under_skin ahead aside cos_turn sin_turn next_path"

@@ -3,14 +3,13 @@
 import numpy as np
 
 from recon.arrays import Floats
-from recon.solvers.problem import Estimate, Problem, gaussian_posterior, offline
+from recon.solvers.problem import Estimate, Problem, gaussian_posterior
 
 MAX_ITERATIONS = 300
 LEAST_GAIN = 1e-2  # in the logarithm of the evidence
 
 
-@offline
-def solve(problem: Problem, start: Floats | None) -> Estimate:
+def solve(problem: Problem, start: Floats) -> Estimate:
     """Add, resize or delete the one prior variance γ that raises the evidence most."""
     gamma = np.zeros(problem.matrix.shape[1])
     for _ in range(MAX_ITERATIONS):

@@ -1,4 +1,6 @@
-"""The few columns that best explain the data: where the Bayesian solvers start."""
+"""The few columns that best explain the data: where the solvers start, and how they judge noise."""
+
+from collections.abc import Callable
 
 import numpy as np
 from scipy.optimize import nnls
@@ -6,30 +8,37 @@ from scipy.optimize import nnls
 from recon.arrays import Floats
 from recon.solvers.problem import Problem
 
-MAX_COLUMNS = 60
-MAX_EXCHANGED = 6
+MAX_COLUMNS = 200
+MAX_EXCHANGED, EXCHANGE_ROUNDS = 4, 5
+PATIENCE = 0.2  # steps without a gain, for each of the problem's directions
 NEIGHBOURS = 14  # a node has as many in the lattice
 NEIGHBOUR_SHARE = 0.3
 
 
-def best_columns(problem: Problem) -> Floats:
-    """Add a column at a time, exchanging each for a better one, while it pays for itself."""
+def pursue(problem: Problem, grow: Callable[[Problem, list[int]], list[int]]) -> Floats:
+    """Grow a set of columns one at a time, and return the fit of least penalised misfit."""
     chosen: list[int] = []
-    best = np.zeros(problem.matrix.shape[1])
-    while len(chosen) < min(MAX_COLUMNS, *problem.matrix.shape):
-        chosen.append(_best_addition(problem, chosen))
-        if len(chosen) <= MAX_EXCHANGED:
-            chosen = _exchanged(problem, chosen)
+    best = fit_columns(problem, chosen)
+    least, failures = problem.penalised_misfit(best), 0
+    for _ in range(min(MAX_COLUMNS, *problem.matrix.shape)):
+        chosen = grow(problem, chosen)
         solution = fit_columns(problem, chosen)
-        if problem.penalised_misfit(solution) >= problem.penalised_misfit(best):
+        failures += 1
+        if (score := problem.penalised_misfit(solution)) < least:
+            best, least, failures = solution, score, 0
+        if failures > PATIENCE * problem.directions:
             break
-        best = solution
     return best
+
+
+def best_columns(problem: Problem) -> Floats:
+    return pursue(problem, _add_and_exchange)
 
 
 def fit_columns(problem: Problem, chosen: list[int]) -> Floats:
     solution = np.zeros(problem.matrix.shape[1])
-    np.add.at(solution, chosen, nnls(problem.matrix[:, chosen], problem.data)[0])
+    if chosen:
+        np.add.at(solution, chosen, nnls(problem.matrix[:, chosen], problem.data)[0])
     return solution
 
 
@@ -43,8 +52,10 @@ def spread(problem: Problem, solution: Floats) -> Floats:
     return magnitudes
 
 
-def _exchanged(problem: Problem, chosen: list[int]) -> list[int]:
-    for _ in range(10):
+def _add_and_exchange(problem: Problem, chosen: list[int]) -> list[int]:
+    """The first column lands between two sources, so each is chosen again beside the others."""
+    chosen = [*chosen, _best_addition(problem, chosen)]
+    for _ in range(EXCHANGE_ROUNDS if 1 < len(chosen) <= MAX_EXCHANGED else 0):
         before = set(chosen)
         for _ in range(len(chosen)):
             chosen = [*chosen[1:], _best_addition(problem, chosen[1:])]
@@ -57,5 +68,6 @@ def _best_addition(problem: Problem, chosen: list[int]) -> int:
     """The column that, with a positive amount, lowers the misfit most once all are refitted."""
     basis, _ = np.linalg.qr(problem.matrix[:, chosen])
     residual = problem.data - basis @ (basis.T @ problem.data)
-    novelty = 1 - np.sum((basis.T @ problem.matrix) ** 2, axis=0)
-    return int(np.argmax(residual @ problem.matrix / np.sqrt(np.maximum(novelty, 1e-6))))
+    products = np.vstack([residual, basis.T]) @ problem.matrix
+    novelty = 1 - np.sum(products[1:] ** 2, axis=0)
+    return int(np.argmax(products[0] / np.sqrt(np.maximum(novelty, 1e-6))))

@@ -1,26 +1,26 @@
-"""Two ways to minimise ½‖y - Ax‖² + τ‖x‖₁ over x ≥ 0, and one way to choose τ."""
+"""Two ways to minimise ½‖y - Ax‖² + τ‖x‖₁ over x ≥ 0."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from recon.arrays import Floats
-from recon.solvers.problem import Estimate, Problem, offline
+from recon.solvers.problem import Estimate, Problem
 
-PATH = np.geomspace(0.5, 1e-3, 10)  # τ, as shares of the least that gives x = 0
-FISTA_ITERATIONS = 400
+MAX_WORKING_SETS, NEWCOMERS = 8, 100
+FISTA_ITERATIONS = 1000
 IVTCG_ITERATIONS, CG_ITERATIONS = 60, 30
 TOLERANCE = 1e-5
 
 
 def fista(matrix: Floats, data: Floats, tau: float, start: Floats) -> Floats:
     """Beck and Teboulle (SIAM J. Imaging Sci. 2:183, 2009), with gradient restarts."""
-    step = 1 / np.linalg.eigvalsh(matrix @ matrix.T)[-1]
+    step = 1 / np.linalg.norm(matrix, 2) ** 2
     solution, ahead, momentum = start, start, 1.0
     for _ in range(FISTA_ITERATIONS):
         gradient = (matrix @ ahead - data) @ matrix + tau
         previous, solution = solution, np.maximum(ahead - step * gradient, 0)
-        if np.linalg.norm(solution - ahead) <= TOLERANCE**2:
+        if np.linalg.norm(solution - ahead) <= step * TOLERANCE:
             break
         if (ahead - solution) @ (solution - previous) > 0:
             momentum = 1.0
@@ -65,23 +65,30 @@ def _truncated_cg(matrix: Floats, gradient: Floats, solution: Floats) -> Floats:
     return solution
 
 
-def along_path(problem: Problem, minimise: Callable[..., Floats]) -> Estimate:
-    """Lower τ until that gains less than a column of pure noise could."""
-    solution = np.zeros(problem.matrix.shape[1])
-    misfit = problem.data @ problem.data
-    for tau in PATH * max((problem.data @ problem.matrix).max(), 0):
-        solution = minimise(problem.matrix, problem.data, tau, solution)
-        before, misfit = misfit, np.sum((problem.data - problem.matrix @ solution) ** 2)
-        if before - misfit <= 2 * np.log(len(solution)) * problem.noise_variance:
+def _solve(problem: Problem, minimise: Callable[..., Floats]) -> Estimate:
+    """The penalty shrinks the amounts, so they are scaled to fit the data again."""
+    solution = on_working_sets(minimise, problem.matrix, problem.data, problem.threshold)
+    predicted = problem.matrix @ solution
+    return Estimate(solution * (predicted @ problem.data) / (predicted @ predicted or 1))
+
+
+def on_working_sets(
+    minimise: Callable[..., Floats], matrix: Floats, data: Floats, tau: float
+) -> Floats:
+    """Minimise over the columns in use and those that most want to be, until no other does."""
+    solution = np.zeros(matrix.shape[1])
+    for _ in range(MAX_WORKING_SETS):
+        wish = np.where(solution > 0, np.inf, (data - matrix @ solution) @ matrix - tau)
+        if not np.any(wish[solution == 0] > TOLERANCE):
             break
-    return Estimate(solution)
+        working = np.argsort(-wish)[: np.count_nonzero(solution) + NEWCOMERS]
+        solution[working] = minimise(matrix[:, working], data, tau, solution[working])
+    return solution
 
 
-@offline
-def solve_fista(problem: Problem, start: Floats | None) -> Estimate:
-    return along_path(problem, fista)
+def solve_fista(problem: Problem, start: Floats) -> Estimate:
+    return _solve(problem, fista)
 
 
-@offline
-def solve_ivtcg(problem: Problem, start: Floats | None) -> Estimate:
-    return along_path(problem, ivtcg)
+def solve_ivtcg(problem: Problem, start: Floats) -> Estimate:
+    return _solve(problem, ivtcg)

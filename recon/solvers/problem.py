@@ -1,18 +1,18 @@
 """The linear problem as the solvers see it: few rows, unit columns, data of unit norm."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import wraps
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import linalg
 
 from recon.arrays import Floats
 
-RANK = 128
-NOISE_FLOOR = 0.01  # of the data's norm. Below it, solvers take the model's error for signal
-SAMPLED_COLUMNS = 2000
+# Of the data's norm. With less, solvers take the model's error for signal; with more, they lose
+# weak sources.
+LEAST_MODEL_ERROR, GREATEST_MODEL_ERROR = 0.01, 0.04
 
 
 class Batch(NamedTuple):
@@ -43,85 +43,68 @@ class Problem:
     leftover: float
     row_count: int
     units: Floats
+    noise_variance: float
+
+    @cached_property
+    def gram(self) -> Floats:
+        return self.matrix @ self.matrix.T
+
+    @cached_property
+    def directions(self) -> float:
+        """About how many independent patterns the columns make: the participation ratio."""
+        return float(np.trace(self.gram) ** 2 / np.sum(self.gram**2)) if self.gram.any() else 1.0
 
     @property
-    def noise_variance(self) -> float:
-        """What no column can explain is noise."""
-        dropped = self.row_count - len(self.data)
-        return max(NOISE_FLOOR**2, self.leftover / dropped if dropped else 0)
+    def column_price(self) -> float:
+        """The most that a column gains on pure noise, in units of the noise's variance."""
+        return 2 * float(np.log(self.matrix.shape[1] + 1))
+
+    @property
+    def threshold(self) -> float:
+        """The weight of an L1 penalty: half of the most that noise gives a column."""
+        return float(np.sqrt(self.column_price * self.noise_variance)) / 2
+
+    def misfit(self, solution: Floats) -> float:
+        (used,) = np.nonzero(solution)
+        return float(np.sum((self.data - self.matrix[:, used] @ solution[used]) ** 2))
+
+    def judged_by(self, solution: Floats) -> Self:
+        """Count what a sparse solution leaves as noise too."""
+        return replace(self, noise_variance=self._variance_behind(self.misfit(solution)))
 
     def penalised_misfit(self, solution: Floats) -> float:
-        """The risk inflation criterion, by which the sparse methods pick their regularisation."""
-        residual = self.data - self.matrix @ solution
-        price = 2 * np.log(len(solution)) * np.count_nonzero(solution)
-        return float(residual @ residual / self.noise_variance + price)
+        """The risk inflation criterion, with the noise that suits this solution best."""
+        misfit = self.misfit(solution)
+        variance = self._variance_behind(misfit)
+        surprise = misfit / variance + self.directions * float(np.log(variance))
+        return surprise + self.column_price * int(np.count_nonzero(solution))
 
     def in_units(self, estimate: Estimate) -> Estimate:
         sd = None if estimate.sd is None else estimate.sd * self.units
         return Estimate(estimate.mean * self.units, sd)
 
-
-class Sketch:
-    """Any number of rows in bounded memory: only their leading combinations are kept."""
-
-    def __init__(self) -> None:
-        self._kept: Batch | None = None
-        self._column_squares: Floats = np.zeros(1)
-        self._data_square = 0.0
-        self._row_count = 0
-
-    def absorb(self, batch: Batch) -> None:
-        rows, data = batch
-        self._column_squares = self._column_squares + np.einsum("ij,ij->j", rows, rows, dtype=float)
-        self._data_square += float(data @ data)
-        self._row_count += len(data)
-        if self._kept is not None:
-            rows, data = np.vstack([self._kept.rows, rows]), np.append(self._kept.data, data)
-        if len(data) > RANK:
-            stride = max(1, rows.shape[1] // SAMPLED_COLUMNS)
-            sample = rows[:, ::stride] / self._column_norms[::stride].astype(rows.dtype)
-            strengths, mixtures = np.linalg.eigh(sample @ sample.T)
-            # Rows far from dependent, as no diffusion matrix has, are worth more room.
-            strong = np.count_nonzero(strengths > 0.01 * strengths[-1])
-            leading = mixtures[:, -max(RANK, min(strong, 8 * RANK)) :].T
-            rows, data = leading @ rows, leading @ data
-        self._kept = Batch(rows, data)
-
-    def problem(self) -> Problem:
-        assert self._kept is not None
-        data_norm = np.sqrt(self._data_square) or 1.0
-        data = self._kept.data / data_norm
-        leftover = max(self._data_square / data_norm**2 - data @ data, 0.0)
-        norms = self._column_norms
-        return Problem(self._kept.rows / norms, data, leftover, self._row_count, data_norm / norms)
-
-    @property
-    def _column_norms(self) -> Floats:
-        return np.where(self._column_squares > 0, np.sqrt(self._column_squares), 1.0)
-
-
-def offline(solve: Callable[[Problem, Floats | None], Estimate]) -> Solver:
-    """Make a solver of a method that wants all the data at once."""
-
-    @wraps(solve)
-    def solver(batches: Iterable[Batch], start: Floats | None) -> Estimate:
-        sketch = Sketch()
-        for batch in batches:
-            sketch.absorb(batch)
-        problem = sketch.problem()
-        return problem.in_units(solve(problem, None if start is None else start / problem.units))
-
-    return solver
+    def _variance_behind(self, misfit: float) -> float:
+        """A model's error is as smooth as its columns, so it lies in as few directions."""
+        greatest = max(GREATEST_MODEL_ERROR**2, 1 / self.row_count)
+        return max(self.noise_variance, min(misfit / self.directions, greatest))
 
 
 def gaussian_posterior(
     matrix: Floats, data: Floats, prior_variances: Floats, noise_variance: float
 ) -> tuple[Floats, Floats]:
-    """The mean and the variances under independent Gaussian priors, by Woodbury's identity."""
-    scaled = matrix * np.sqrt(prior_variances)
-    covariance = scaled @ scaled.T + noise_variance * np.eye(len(data))
-    whitening = linalg.lapack.dtrtri(np.linalg.cholesky(covariance), lower=True)[0]
-    white = whitening @ scaled
-    explained = np.einsum("ij,ij->j", white, white)
-    mean = np.sqrt(prior_variances) * (whitening @ data @ white)
-    return mean, prior_variances * np.maximum(1 - explained, 1e-12)
+    """The mean and the variances under independent Gaussian priors, by the smaller of two forms."""
+    scaled = matrix * np.sqrt(prior_variances / noise_variance)
+    if matrix.shape[1] < len(data):
+        root = _inverse_root(scaled.T @ scaled)
+        mean, shares = root @ (data @ scaled) @ root, np.sum(root**2, axis=0)
+    else:
+        root = _inverse_root(scaled @ scaled.T)
+        white = root @ scaled
+        mean, shares = root @ data @ white, 1 - np.sum(white**2, axis=0)
+    return mean * np.sqrt(prior_variances / noise_variance), prior_variances * shares.clip(1e-12)
+
+
+def _inverse_root(gram: Floats) -> Floats:
+    """R, such that RᵀR is the inverse of I + gram."""
+    root = np.linalg.cholesky(np.eye(len(gram)) + gram)
+    return linalg.lapack.dtrtri(root, lower=True)[0] if len(gram) else root

@@ -5,17 +5,18 @@ import numpy as np
 from recon.arrays import Floats
 from recon.errors import InputError
 from recon.solvers import aovb_ngig, fast_laplace, lasso, omp, tikhonov, vb_lsm
+from recon.solvers.offline import offline
 from recon.solvers.problem import Batch, Estimate, Solver
 from recon.threads import spans
 
 METHODS: dict[str, Solver] = {
-    "vb-lsm": vb_lsm.solve,
+    "vb-lsm": offline(vb_lsm.solve),
     "aovb-ngig": aovb_ngig.solve,
-    "fista": lasso.solve_fista,
-    "ivtcg": lasso.solve_ivtcg,
-    "omp": omp.solve,
-    "tikhonov": tikhonov.solve,
-    "fast-laplace": fast_laplace.solve,
+    "fista": offline(lasso.solve_fista),
+    "ivtcg": offline(lasso.solve_ivtcg),
+    "omp": offline(omp.solve),
+    "tikhonov": offline(tikhonov.solve),
+    "fast-laplace": offline(fast_laplace.solve),
 }
 ROWS_PER_BATCH = 512
 

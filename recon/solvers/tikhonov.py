@@ -4,15 +4,14 @@ import numpy as np
 from scipy.sparse.linalg import cg
 
 from recon.arrays import Floats
-from recon.solvers.problem import Estimate, Problem, offline
+from recon.solvers.problem import Estimate, Problem
 
 WEIGHTS = np.geomspace(1e-10, 10, 45)  # times the largest eigenvalue
 
 
-@offline
-def solve(problem: Problem, start: Floats | None) -> Estimate:
+def solve(problem: Problem, start: Floats) -> Estimate:
     """The weight is the one under which the data are most likely."""
-    gram = problem.matrix @ problem.matrix.T
+    gram = problem.gram
     strengths, directions = np.linalg.eigh(gram)
     weights = WEIGHTS * strengths[-1]
     variances = problem.noise_variance * (1 + strengths.clip(0) / weights[:, None])
