@@ -8,7 +8,7 @@ from scipy import sparse
 from recon.arrays import Floats, Integers
 from recon.forward.laser import LaserLight
 from recon.forward.model import ForwardModel
-from recon.forward.smoothing import smoothed, smoothed_ratio
+from recon.forward.smoothing import LEAST_RATIO, smoothed, smoothed_ratio
 from recon.light.tally import SkinTally
 from recon.light.transport import Exits, trace
 
@@ -30,10 +30,11 @@ class PhotonModel:
         self._forward, self._patches = forward, forward.patches
         anatomy, toward_camera = forward.body.anatomy, forward.measurement.toward_camera
         self._tally = SkinTally(forward.points_mm, anatomy.refractive_index)
-        self._lean_factors = None
+        self._lean_factors = self._cosines = None
         if toward_camera is not None:
             normals = anatomy.normals(forward.points_mm)[self._patches.point]
             self._lean_factors = self._tally.lean_factors(normals, toward_camera)
+            self._cosines = self._patches.pool @ np.sum(normals * toward_camera, axis=1)
 
     def emit(self, cloud_mm: Floats, adjustment: Floats, photons: int, seed: int) -> Transported:
         """A unit amount, spread evenly over the points.
@@ -64,6 +65,13 @@ class PhotonModel:
             seen += self._seen(exits, np.ones((1, 1)), 0 * patches.view) * (patches.view == spot)
         transport = patches.pool @ seen
         return diffuse * smoothed_ratio(transport, diffuse, 0 * diffuse, patches.neighbours), slopes
+
+    def slant_trend(self, ratio: Floats) -> Floats:
+        """How a noisy ratio of rows goes with the camera's slant, which smoothing would blur."""
+        if self._cosines is None:
+            return np.ones_like(ratio)
+        powers = np.vander(self._cosines, 3)
+        return np.maximum(powers @ np.linalg.lstsq(powers, ratio)[0], LEAST_RATIO)
 
     def _seen(self, exits: Exits, strengths: Floats, view: Integers) -> Floats:
         """The value of each measured row."""

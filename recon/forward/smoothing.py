@@ -10,11 +10,17 @@ LEAST_RATIO, GREATEST_RATIO = 0.02, 50.0
 
 
 def smoothed(raw: Floats, certainty: Floats, neighbours: sparse.csr_array) -> Floats:
-    """At a `certainty` of 1, a value counts as much as the average of its `neighbours`."""
+    """At a `certainty` of 1, a value counts as much as the average of its `neighbours`.
+
+    A value that has none, such as a lone fibre's, has all the others instead.
+    """
+    alone = (neighbours.diagonal() == 1).reshape(certainty.shape)
     trust = certainty / (certainty + 1)
     values = raw
     for _ in range(PASSES):
-        values = trust * raw + (1 - trust) * (neighbours @ values)
+        values = trust * raw + (1 - trust) * np.where(
+            alone, values.mean(axis=0), neighbours @ values
+        )
     return values
 
 

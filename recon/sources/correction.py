@@ -61,8 +61,14 @@ def measured(
     emitted = observation.photons.emit(uptake.cloud_mm(forward.body), adjustment, photons, seed)
     unseen_by_photons = beyond_emission + of_emission * forward.body.adjustments.is_shift
     transport = emitted.rows * np.exp(unseen_by_photons @ shift)
-    ratio = smoothed_ratio(transport, diffuse, emitted.certainty, forward.patches.neighbours)
-    remainder = transport - ratio * diffuse
+    # Under lasers the glow's photons are spread so thin that only their broad trends are signal.
+    sparse = uptake.is_glow and forward.laser is not None
+    trend = observation.photons.slant_trend(transport / diffuse) if sparse else 1.0
+    certainty = emitted.certainty / (forward.excitation.shape[1] if sparse else 1)
+    ratio = trend * smoothed_ratio(
+        transport, trend * diffuse, certainty, forward.patches.neighbours
+    )
+    remainder = 0 * ratio if sparse else transport - ratio * diffuse
     return Correction(
         uptake.center_mm, ratio, emitted.tilt_per_mm, slopes, remainder, (observation, adjustment)
     )

@@ -1,6 +1,7 @@
 """Finds the explanation that the data support best, correcting diffusion by transport."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
 
@@ -54,7 +55,7 @@ class Search:
             fit = self._settled(fit.explanation, photons)
             tried.add(fit.explanation.forms)
             best = fit
-            for rival in rivals(fit, self._candidates):
+            for rival in self._rivals(fit):
                 forms = rival.explanation.forms
                 returns = forms in tried and len(forms) > len(fit.explanation.parts)
                 if rival.wary_score < best.wary_score and rival.in_body and not returns:
@@ -63,6 +64,13 @@ class Search:
                 break
             fit = best
         return fit
+
+    def _rivals(self, fit: Fit) -> Iterator[Fit]:
+        yield from rivals(fit, self._candidates)
+        # A bent anatomy can stand in for a lone faint source, so that gets a hearing without it.
+        if self._belief is not AS_GIVEN and all(p.uptake.is_glow for p in fit.explanation.parts):
+            unbent = replace(fit.explanation, adjustment=0 * fit.explanation.adjustment)
+            yield from rivals(replace(fit.objective, belief=AS_GIVEN).fit(unbent), self._candidates)
 
     def _first_fit(self, solver: Solver) -> Fit:
         """The best of the solver's sources, the glow, both, and stray light, by diffusion alone."""

@@ -19,7 +19,7 @@ CENTER_SD_MM = 8.0
 COMPACT_RADIUS_MM = 3.0
 LEAST_ORGAN_MM3 = 20.0
 MAX_LOBES = 2
-LARGEST_SHARE = 0.2  # of the body
+LARGEST_SHARE, LARGEST_SHARE_ON_GLOW = 0.2, 0.03  # of the body
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +49,10 @@ class Blob:
     def volume_mm3(self) -> float:
         return 4 / 3 * np.pi * float(np.linalg.det(self.stretch_mm))
 
-    def fits_in(self, anatomy: Anatomy) -> bool:
-        """Anything larger could only mimic the glow."""
-        small = self.volume_mm3 < LARGEST_SHARE * anatomy.volume_mm3
+    def fits_in(self, anatomy: Anatomy, on_glow: bool) -> bool:
+        """Anything larger would only mimic the glow, or mend the glow's errors."""
+        share = LARGEST_SHARE_ON_GLOW if on_glow else LARGEST_SHARE
+        small = self.volume_mm3 < share * anatomy.volume_mm3
         return small and bool(anatomy.contains(self.center_mm[None]))
 
     def prior(self) -> tuple[Floats, Floats]:
