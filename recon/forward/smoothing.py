@@ -14,7 +14,7 @@ def smoothed(raw: Floats, certainty: Floats, neighbours: sparse.csr_array) -> Fl
 
     A value that has none, such as a lone fibre's, has all the others instead.
     """
-    alone = (neighbours.diagonal() == 1).reshape(certainty.shape)
+    alone = (neighbours.diagonal() == 1).reshape(-1, *[1] * (raw.ndim - 1))
     trust = certainty / (certainty + 1)
     values = raw
     for _ in range(PASSES):
