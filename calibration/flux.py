@@ -64,13 +64,15 @@ class SkinPatches:
         )
         patch = patch[~hidden]
         pixels = camera.project(pose.to_bench(self._samples_mm[patch]))
-        return Sight(patch, pixels, cosine[patch], toward[patch])
+        framed = ((pixels >= 0) & (pixels <= np.subtract(camera.shape, 1))).all(axis=(1, 2))
+        patch = patch[framed]
+        return Sight(patch, pixels[framed], cosine[patch], toward[patch])
 
     def flux(self, radiance: Image, camera: Camera, sight: Sight) -> tuple[Floats, Floats]:
-        """nW/mm² and its standard deviation. NaN for a patch that is saturated or out of frame."""
+        """nW/mm² and its standard deviation. NaN for a patch that is saturated."""
         places = np.moveaxis(sight.pixels, -1, 0)
         mean, variance = (
-            ndimage.map_coordinates(image, places, order=1, cval=np.nan).mean(axis=1, dtype=float)
+            ndimage.map_coordinates(image, places, order=1).mean(axis=1, dtype=float)
             for image in (radiance.values, radiance.variance)
         )
         side = PATCH_MM / camera.pixel_at_axis_mm

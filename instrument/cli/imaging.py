@@ -62,8 +62,14 @@ def demo(
     save_result(folder, outcome)
 
     shown, truth = job.in_phantom(outcome), job.truth(outcome)
-    text = [describe(shown, folder), describe_truth(truth, shown.reconstruction.amount_unit)]
-    show(as_json, facts(shown, folder) | {"truth": list(map(asdict, truth))}, "\n".join(text))
+    origin = ", ".join(f"{value:.1f}" for value in job.ct_origin_mm)
+    text = [
+        describe(shown, folder),
+        f"These are the phantom's coordinates. The report's have their origin at ({origin}).",
+        describe_truth(truth, shown.reconstruction.amount_unit),
+    ]
+    more = {"truth": list(map(asdict, truth)), "ct_origin_mm": job.ct_origin_mm}
+    show(as_json, facts(shown, folder) | more, "\n".join(text))
 
 
 @commands.command()

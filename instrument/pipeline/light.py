@@ -18,7 +18,7 @@ from recon.xray.spectrum import Spectrum
 
 EXCITATION_VOXEL_MM = 0.5
 SAME_POSE = 0.1  # degrees and mm
-MOST_LOST_PATCHES = 0.01
+MOST_SATURATED_SHARE = 0.01
 NO_DARKS = Check("Camera darks", False, "none, so the sides of each frame stand in for them.")
 NO_EXCITATION = Check("Leak", False, "left in where a view has no excitation frame.")
 
@@ -107,6 +107,8 @@ def _usage(used: int, taken: int) -> Check:
 
 
 def _saturation(views: list[View]) -> Check:
-    share = sum(view.lost for view in views) / sum(view.lost + len(view.patch) for view in views)
-    detail = f"{share:.1%} of the skin in view is saturated or out of frame"
-    return Check("Saturation", share <= MOST_LOST_PATCHES, detail)
+    share = sum(view.saturated for view in views) / sum(
+        view.saturated + len(view.patch) for view in views
+    )
+    detail = f"{share:.1%} of the skin in view is saturated"
+    return Check("Saturation", share <= MOST_SATURATED_SHARE, detail)

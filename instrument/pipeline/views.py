@@ -20,14 +20,14 @@ NW_PER_MW = 1e6
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """`lost` counts the patches that were saturated or out of frame."""
+    """`saturated` counts the patches that were dropped for that."""
 
     pose: Pose
     patch: Integers
     flux: Floats
     sd: Floats
     toward_camera: Floats
-    lost: int
+    saturated: int
     laser_flux: Floats | None
     laser_entry: tuple[Floats, Floats] | None
 

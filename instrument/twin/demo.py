@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -20,8 +19,9 @@ from instrument.twin.animal import DYE_YIELD_PER_MM, PHOSPHOR_NW_PER_MM3, Animal
 from instrument.twin.emitters import Sphere
 from instrument.twin.phantoms import load_phantom
 from instrument.twin.scene import Twin
-from recon.arrays import as_vector
+from recon.arrays import Floats, Vector, as_vector
 from recon.errors import InputError
+from recon.result import Source
 
 MAX_SOURCES = 8
 
@@ -30,7 +30,7 @@ MAX_SOURCES = 8
 class TrueSource:
     """`error_mm` and `found_amount` are those of the source found nearest, if any is left over."""
 
-    center_mm: tuple[float, float, float]
+    center_mm: Vector
     radius_mm: float
     volume_mm3: float
     amount: float
@@ -62,6 +62,11 @@ class Demo:
         return lambda observer: run_protocol(
             self.rig, self.protocol, folder, observer, scan_attachments
         )[0]
+
+    @property
+    def ct_origin_mm(self) -> Vector:
+        """In the phantom's frame."""
+        return as_vector(self._phantom.middle_mm.round(6))
 
     def in_phantom(self, outcome: Outcome) -> Outcome:
         """The outcome with its sources, and nothing else, moved from the CT's frame."""
@@ -99,5 +104,5 @@ def describe_truth(true: Sequence[TrueSource], amount_unit: str) -> str:
     return "\n".join(lines)
 
 
-def _centers_mm(sources: Sequence[Any]) -> Any:
+def _centers_mm(sources: Sequence[TrueSource | Source]) -> Floats:
     return np.reshape([source.center_mm for source in sources], (-1, 3))

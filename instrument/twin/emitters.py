@@ -38,7 +38,7 @@ class Probe:
         self._exits = trace(medium, self._starts_mm, PROBE_PHOTONS, draw_seed(rng))
         self._volume_mm3 = sphere.volume_mm3
         (depth_mm,) = -medium.anatomy.skin.at(np.array([sphere.center_mm]))
-        self._light = SkinLight(medium.anatomy, float(np.clip(depth_mm / 5, 0.5, 1.0)))
+        self._light = SkinLight(medium.anatomy, float(np.clip(depth_mm / 8, 0.5, 1.0)))
 
     def apparent_flux(self, excitation: Excitation, seen: Seen) -> Floats:
         power_nw = self._volume_mm3 * excitation(self._starts_mm)

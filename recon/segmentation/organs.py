@@ -12,6 +12,7 @@ from recon.volume import Volume
 
 BONE_LEVEL, LUNG_LEVEL = 1.6, 0.72  # of soft tissue's attenuation
 UNDER_SKIN_MM = 0.7  # nearer the skin, blur looks like lung
+BODY_WALL_MM = 1.0
 SMALLEST_LUNGS_MM3 = 60.0
 LEAST_TAPER_PER_MM = 0.004  # of the section's area, from the belly to the neck
 SECTION_SMOOTHING_MM = 2.0
@@ -31,6 +32,7 @@ def label_organs(outline: Outline) -> tuple[Volume, str | None]:
     else:
         soft = [organ for organ in atlas.ORGANS if organ.tissue != "lung"]
         labels, failure = atlas.draw(soft, frame), None
+        labels[outline.skin.values > -BODY_WALL_MM] = atlas.label_of("muscle")
     labels[bone], labels[lung] = atlas.label_of("bone"), atlas.label_of("lung")
     return replace(outline.ct, values=labels * body), failure
 

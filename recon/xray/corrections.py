@@ -1,6 +1,7 @@
 """What is put right in the line integrals before FDK: rings and beam hardening."""
 
 import numpy as np
+from scipy import ndimage
 
 from recon.arrays import Floats
 from recon.xray.spectrum import WATER_MU_PER_MM, Spectrum
@@ -24,8 +25,12 @@ class StripeFilter:
         mean = (self._sum / self._count).astype(np.float32)
         padded = np.pad(mean, ((0, 0), (STRIPE_COLUMNS // 2,) * 2), mode="edge")
         windows = np.lib.stride_tricks.sliding_window_view(padded, STRIPE_COLUMNS, axis=1)
-        stripes = mean - np.sort(windows)[..., STRIPE_COLUMNS // 2]
-        return views - np.where(np.abs(stripes) < STRONGEST_STRIPE, stripes, 0)
+        median = np.sort(windows)[..., STRIPE_COLUMNS // 2]
+        # A median also clips a smooth peak, by up to its second difference. That is no stripe.
+        bend = np.diff(ndimage.gaussian_filter1d(median, 2.0, mode="nearest"), 2)
+        size = np.abs(stripes := mean - median)
+        real = (size > 1.5 * np.pad(np.abs(bend), ((0, 0), (1, 1)))) & (size < STRONGEST_STRIPE)
+        return views - stripes * real
 
 
 class WaterLinearisation:

@@ -7,10 +7,14 @@ from command_line import lumitomo
 
 from calibration.geometry import View, fit_geometry
 from instrument.bench.files import load_bench
+from instrument.cli.calibrate import _with_operator
+from instrument.cli.supervise import Terminal
 from instrument.pipeline import store
+from instrument.pipeline.calibrating.session import Target
 from instrument.pipeline.calibrations import Calibrations, nominal_geometry
 from instrument.pipeline.probe import amount_per_ug
 from instrument.protocol.model import Fmt, Subject, Xlct
+from instrument.protocol.steps import Step
 from instrument.scanfile.layout import Header
 from instrument.twin import detectors, targets, truth
 from instrument.twin.scene import Lighting
@@ -121,6 +125,17 @@ def test_picked_points_place_the_camera_and_keep_the_older_file(own_home, tmp_pa
     assert older.exists()
     assert store.newest(BENCH, "geometry") != older
     assert camera_miss_mm(Calibrations(BENCH, store.stored(BENCH)).geometry.camera) < 0.05
+
+
+def test_an_operator_is_asked_to_mount_each_target_once(monkeypatch):
+    asked = []
+    monkeypatch.setattr(Terminal, "ask", lambda _, text: asked.append(text) or len(asked) < 3)
+    order = Target.NOTHING, Target.NOTHING, Target.BEAD_CARD, Target.SAMPLE
+    with pytest.raises(InputError, match="not confirmed: Mount the sample"):
+        _with_operator(
+            BENCH, lambda at: [at.take(target, [Step((), 10.0)]) for target in order], yes=True
+        )
+    assert asked == [target.value for target in order[1:]]
 
 
 @pytest.mark.parametrize(

@@ -73,6 +73,13 @@ def test_an_axis_off_the_middle_is_found(tmp_path):
     assert_is_the_phantom(ct_command(write_nxtomo(tmp_path / "a.nx", views, TURN), "--size", 72)[0])
 
 
+def test_a_short_scan_with_an_unstated_subpixel_offset_has_a_flat_interior(tmp_path):
+    beam, angles_deg = replace(BEAM, center_pixel=(63.5, 63.87)), np.arange(0, 201, 2.0)
+    views = line_integrals(beam, angles_deg, cylinder=(15, 0.04))
+    ct, _ = ct_command(write_nxtomo(tmp_path / "a.nx", views, angles_deg), "--size", 64)
+    assert np.abs(within(ct, (0, 0, 0), 12) / 0.04 - 1).max() < 0.01
+
+
 def test_faults_in_the_file_or_the_options_are_named_and_nothing_is_written(views, tmp_path):
     wide = line_integrals(BEAM, TURN, cylinder=(25, 0.04))
     whole = write_nxtomo(tmp_path / "whole.nx", views, TURN)
