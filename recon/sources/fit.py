@@ -103,8 +103,7 @@ class Fit:
     def in_body(self) -> bool:
         anatomy = self.observation.forward.body.anatomy
         blobs = (part.uptake for part in self.explanation.parts if isinstance(part.uptake, Blob))
-        on_glow = any(part.uptake.is_glow for part in self.explanation.parts)
-        return all(blob.fits_in(anatomy, on_glow) for blob in blobs)
+        return all(blob.fits_in(anatomy) for blob in blobs)
 
     def decorrelate(self, values: Floats) -> Floats:
         noise = self.objective.noise

@@ -12,7 +12,7 @@ from recon.sources.correction import blended
 from recon.sources.explanation import Explanation, Part
 from recon.sources.fit import Fit
 from recon.sources.observation import Observation
-from recon.sources.uptake import Ball, Blob, Ellipsoid, Region, Uptake, regions
+from recon.sources.uptake import COMPACT_RADIUS_MM, Ball, Blob, Ellipsoid, Region, Uptake, regions
 
 MAX_PARTS = 8
 CANDIDATE_GAP_MM = 1.7
@@ -29,7 +29,8 @@ class Candidates:
         nodes = thin(forward.mesh.nodes_mm, CANDIDATE_GAP_MM)
         nodes = nodes[forward.body.anatomy.skin.at(forward.mesh.nodes_mm[nodes]) < -0.3]
         self.balls = [Ball.at(node_mm) for node_mm in forward.mesh.nodes_mm[nodes]]
-        self.glow, self.stray_light, *self.organs = regions(forward.body)
+        self.glow, self.stray_light, *organs = regions(forward.body)
+        self.organs = organs if observation.sees_anatomy else []
         self.ball_columns = forward.columns(nodes)
         columns = forward.diffuse(
             np.column_stack([each.load for each in (self.glow, *self.organs)])
@@ -67,9 +68,13 @@ def _additions(fit: Fit, candidates: Candidates) -> Iterator[Explanation]:
         ([candidates.stray_light], fit.observation.even_flux[:, None]),
     ):
         for uptake, amount in _most_promising(fit, uptakes, columns):
-            if uptake not in present:
-                part = Part.new(fit.observation, uptake, amount, explanation.parts)
-                yield explanation.edited(adding=(part,))
+            if uptake in present:
+                continue
+            part = Part.new(fit.observation, uptake, amount, explanation.parts)
+            yield explanation.edited(adding=(part,))
+            if isinstance(uptake, Ball):  # a fit seldom finds its way from small to large
+                large = Ball.at(uptake.center_mm, COMPACT_RADIUS_MM)
+                yield explanation.edited(adding=(replace(part, uptake=large),))
 
 
 def _most_promising(

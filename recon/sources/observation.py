@@ -8,6 +8,7 @@ from recon.forward.model import ForwardModel
 from recon.forward.photons import PhotonModel
 
 UNKNOWN_COUPLING = 0.25
+LEAST_ROWS_FOR_ANATOMY = 100
 
 
 class Observation:
@@ -45,6 +46,11 @@ class Observation:
 
         lasers = forward.excitation.shape[1] if forward.laser else 0
         self.under_laser = forward.patches.laser[:, None] == np.arange(lasers)
+
+    @property
+    def sees_anatomy(self) -> bool:
+        """A few rows, as from a ring of fibres, can't check the optics or fill out an organ."""
+        return len(self.values) >= LEAST_ROWS_FOR_ANATOMY
 
 
 def _beyond_anatomy(forward: ForwardModel, coupling: Floats, slopes: Floats, bright: Mask) -> float:

@@ -101,7 +101,7 @@ class Search:
         explanation = self._objective(explanation).fit(explanation, iterations=4).explanation
         objective = self._objective(explanation)
         best = objective.fit(explanation)
-        for belief in BELIEFS:
+        for belief in BELIEFS if self._observation.sees_anatomy else ():
             if belief != objective.belief:
                 other = replace(objective, belief=belief).fit(explanation, to_beat=best.score)
                 best = min(best, other, key=_score)

@@ -16,10 +16,10 @@ TRANSPORT_POINTS = 8000
 DIFFERENCE_STEP = 0.02
 SOFT_SKIN_MM = 0.5
 CENTER_SD_MM = 8.0
-COMPACT_RADIUS_MM = 3.0
+USUAL_RADIUS_MM, COMPACT_RADIUS_MM = 1.2, 3.0
 LEAST_ORGAN_MM3 = 20.0
 MAX_LOBES = 2
-LARGEST_SHARE, LARGEST_SHARE_ON_GLOW = 0.2, 0.03  # of the body
+LARGEST_SHARE = 0.2  # of the body
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,10 +49,9 @@ class Blob:
     def volume_mm3(self) -> float:
         return 4 / 3 * np.pi * float(np.linalg.det(self.stretch_mm))
 
-    def fits_in(self, anatomy: Anatomy, on_glow: bool) -> bool:
-        """Anything larger would only mimic the glow, or mend the glow's errors."""
-        share = LARGEST_SHARE_ON_GLOW if on_glow else LARGEST_SHARE
-        small = self.volume_mm3 < share * anatomy.volume_mm3
+    def fits_in(self, anatomy: Anatomy) -> bool:
+        """Anything larger could only mimic the glow."""
+        small = self.volume_mm3 < LARGEST_SHARE * anatomy.volume_mm3
         return small and bool(anatomy.contains(self.center_mm[None]))
 
     def prior(self) -> tuple[Floats, Floats]:
@@ -100,18 +99,18 @@ class Blob:
 
 
 class Ball(Blob):
-    """Its size is the logarithm of its radius: between 0.5 and 3 mm, at two deviations."""
+    """Its size is the logarithm of its radius: between 0.4 and 4 mm, at two deviations."""
 
     name = "compact"
-    size_prior_mean, size_prior_sd = np.log([1.2]), np.array([0.45])
+    size_prior_mean, size_prior_sd = np.log([USUAL_RADIUS_MM]), np.array([0.6])
 
     @property
     def is_compact(self) -> bool:
         return bool(np.exp(self.parameters[3]) < COMPACT_RADIUS_MM)
 
     @classmethod
-    def at(cls, center_mm: Floats) -> Self:
-        return cls(np.append(center_mm, cls.size_prior_mean))
+    def at(cls, center_mm: Floats, radius_mm: float = USUAL_RADIUS_MM) -> Self:
+        return cls(np.append(center_mm, np.log(radius_mm)))
 
     def relaxed(self, body: MeshedBody) -> Self:
         """Halfway back to the usual size, about the centre of the part that is in the body.
