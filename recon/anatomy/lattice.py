@@ -11,7 +11,7 @@ from recon.arrays import Floats, Mask
 from recon.errors import InputError
 
 INNER_NODES = 5000
-POOR_SHAPE = 0.2  # of a regular tetrahedron's volume at the same RMS edge
+POOR_SHAPE = 0.1  # of a regular tetrahedron's volume at the same RMS edge
 
 # Points that fill a tetrahedron evenly, as weights of its corners.
 _SAMPLES = np.array(

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from recon.anatomy.body import (
     AIR_MARGIN_VOXELS,
@@ -26,6 +26,7 @@ from recon.volume import Volume
 CYLINDER_MODEL = Path(__file__).with_name("cylinder.toml")
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
+Unit = Annotated[Literal["m", "cm", "mm", "um"], BeforeValidator(lambda unit: str(unit).lower())]
 
 
 class OpticsEntry(StrictModel):
@@ -77,7 +78,7 @@ class ModelFile(StrictModel):
     shape: list[ShapeEntry] = Field([], max_length=255)
     labels: Path | None = None
     mesh: Path | None = None
-    unit: Literal["m", "cm", "mm", "um"] = "mm"
+    unit: Unit = "mm"
 
     @model_validator(mode="after")
     def _places_its_tissues(self) -> Self:
@@ -92,6 +93,8 @@ class ModelFile(StrictModel):
         labels = [label for entry in self.tissue.values() for label in entry.labels]
         if repeated := {label for label in labels if labels.count(label) > 1}:
             raise ValueError(f"label {min(repeated)} is given to more than one tissue")
+        if self.labels and 0 in labels:
+            raise ValueError("in a label volume, label 0 is air and can't be given to a tissue")
         return self
 
     @property
@@ -116,11 +119,16 @@ def _from_shapes(model: ModelFile) -> Anatomy:
     )
     origin_mm = tight.centers_mm(np.array(-AIR_MARGIN_VOXELS))
     labels = Volume(np.pad(tight.values, AIR_MARGIN_VOXELS), origin_mm, tight.voxel_mm)
-    for shape in model.shape:
-        inside = shape.solids[0].distance(labels.axes_mm) < 0
-        labels.values[inside] = list(model.tissue).index(shape.tissue) + 1
     skin = replace(labels, values=body.distance(labels.axes_mm))
-    labels.values[skin.values >= 0] = 0
+    in_body = skin.values < 0
+    for number, shape in enumerate(model.shape, start=1):
+        inside = in_body & (shape.solids[0].distance(labels.axes_mm) < 0)
+        name = f"shape {number} ({shape.tissue})"
+        if not inside.any():
+            raise InputError(f"{name} lies outside the body, or is thinner than a voxel")
+        if number > 1 and np.array_equal(inside, in_body):
+            raise InputError(f"{name} covers the whole body. The first shape must be the body.")
+        labels.values[inside] = list(model.tissue).index(shape.tissue) + 1
     return Anatomy(labels, skin, tuple(model.tissues), model.refractive_index, model.anisotropy)
 
 

@@ -27,6 +27,8 @@ def empty_grid(low_mm: Floats, high_mm: Floats, voxel_mm: float = VOXEL_MM) -> V
             f'add `unit = "{unit}"` to the model file.'
         )
     voxel_mm = max(voxel_mm, float(np.cbrt(size_mm.prod() / MAX_VOXELS)))
+    if size_mm.min() < 2 * voxel_mm:
+        raise InputError(f"the body is too thin: {size_mm.min():.4g} mm")
     counts = np.ceil(size_mm / voxel_mm - 1e-3).astype(int)
     origin_mm = (low_mm + high_mm - (counts - 1) * voxel_mm) / 2
     return Volume(np.zeros(counts, np.uint8), origin_mm, voxel_mm)

@@ -5,6 +5,7 @@ import numpy as np
 from recon.arrays import Floats
 
 TABLE_SIZE = 1024
+PEAK_COSINE = 0.7
 
 
 def tabulate(quantile: Floats) -> Floats:
@@ -17,21 +18,22 @@ def fine_probabilities() -> Floats:
 
 
 def henyey_greenstein(anisotropy: float) -> Floats:
-    g, even = anisotropy, 2 * fine_probabilities() - 1
-    if g < 1e-3:
-        return tabulate(even)
-    return tabulate((1 + g**2 - ((1 - g**2) / (1 + g * even)) ** 2) / (2 * g))
+    return tabulate(_fine_cosines(anisotropy))
 
 
-def two_angles(anisotropy: float) -> Floats:
-    """Two angles that spread light as Henyey-Greenstein does, in far fewer collisions.
+def lumped_peak(anisotropy: float) -> Floats:
+    """Spreads light as Henyey-Greenstein does, in far fewer collisions.
 
-    At equal musp, transport depends on a phase function p through the moments of (1 - cos) p.
-    Gauss quadrature of that weight keeps the first four.
+    Wide turns stay as they are. The many slight ones become a few through one angle, with the
+    same sums of 1 - cos and of its square, which are what transport feels of them.
     """
-    cosines = henyey_greenstein(anisotropy)
-    moments = np.array([np.mean((1 - cosines) * cosines**power) for power in range(4)])
-    constant, linear = np.linalg.solve([moments[:2], moments[1:3]], -moments[2:])
-    nodes = np.sort(np.roots([1, linear, constant]))
-    rates = np.linalg.solve([[1, 1], nodes], moments[:2]) / (1 - nodes)
-    return np.where(np.arange(TABLE_SIZE) < TABLE_SIZE * rates[0] / rates.sum(), *nodes)
+    cosines = _fine_cosines(anisotropy)
+    slight = 1 - cosines[cosines > PEAK_COSINE]
+    lump = slight @ slight / slight.sum()
+    kept = np.append(cosines[cosines <= PEAK_COSINE], np.full(round(slight.sum() / lump), 1 - lump))
+    return tabulate(kept[(fine_probabilities() * len(kept)).astype(int)])
+
+
+def _fine_cosines(anisotropy: float) -> Floats:
+    g, even = anisotropy, 2 * fine_probabilities() - 1
+    return even if g < 1e-3 else (1 + g**2 - ((1 - g**2) / (1 + g * even)) ** 2) / (2 * g)

@@ -40,8 +40,8 @@ class Medium:
 
     @classmethod
     def of(cls, anatomy: Anatomy, band: Band, fast: bool = False) -> "Medium":
-        """Scatter by Henyey-Greenstein or, when `fast`, by its stand-in of two angles."""
-        scattering = phase.two_angles if fast else phase.henyey_greenstein
+        """Scatter by Henyey-Greenstein or, when `fast`, by its stand-in with a lumped peak."""
+        scattering = phase.lumped_peak if fast else phase.henyey_greenstein
         heights = np.ascontiguousarray(anatomy.skin.values / anatomy.skin.voxel_mm, np.float32)
         cosines = scattering(anatomy.anisotropy)
         return cls(anatomy, anatomy.optics(band), cosines, _cells(anatomy), heights)

@@ -20,13 +20,15 @@ def pursue(problem: Problem, grow: Callable[[Problem, list[int]], list[int]]) ->
     chosen: list[int] = []
     best = fit_columns(problem, chosen)
     least, failures = problem.penalised_misfit(best), 0
-    for _ in range(min(MAX_COLUMNS, *problem.matrix.shape)):
+    rows, columns = problem.matrix.shape
+    patience = PATIENCE * problem.directions if columns > rows else columns
+    for _ in range(min(MAX_COLUMNS, rows, columns)):
         chosen = grow(problem, chosen)
         solution = fit_columns(problem, chosen)
         failures += 1
         if (score := problem.penalised_misfit(solution)) < least:
             best, least, failures = solution, score, 0
-        if failures > PATIENCE * problem.directions:
+        if failures > patience:
             break
     return best
 

@@ -65,8 +65,10 @@ def _truncated_cg(matrix: Floats, gradient: Floats, solution: Floats) -> Floats:
     return solution
 
 
-def _solve(problem: Problem, minimise: Callable[..., Floats]) -> Estimate:
+def _solve(problem: Problem, start: Floats, minimise: Callable[..., Floats]) -> Estimate:
     """The penalty shrinks the amounts, so they are scaled to fit the data again."""
+    if not start.any():  # no column stands out of the noise
+        return Estimate(start)
     solution = on_working_sets(minimise, problem.matrix, problem.data, problem.threshold)
     predicted = problem.matrix @ solution
     return Estimate(solution * (predicted @ problem.data) / (predicted @ predicted or 1))
@@ -87,8 +89,8 @@ def on_working_sets(
 
 
 def solve_fista(problem: Problem, start: Floats) -> Estimate:
-    return _solve(problem, fista)
+    return _solve(problem, start, fista)
 
 
 def solve_ivtcg(problem: Problem, start: Floats) -> Estimate:
-    return _solve(problem, ivtcg)
+    return _solve(problem, start, ivtcg)

@@ -49,7 +49,8 @@ class Sketch:
         strengths, mixtures = np.linalg.eigh(sample @ sample.T)
         # Rows far from dependent, as no diffusion matrix has, are worth more room.
         strong = np.count_nonzero(strengths > STRONG * strengths[-1])
-        return mixtures[:, -np.clip(strong, RANK, GREATEST_RANK) :].T
+        rank = min(max(strong, RANK), GREATEST_RANK, rows.shape[1])
+        return mixtures[:, -rank:].T
 
     @property
     def _column_norms(self) -> Floats:
