@@ -50,7 +50,10 @@ def fault_trial(seed, folder):
             assert not any(change.on for change in rig.emulated.changes[changes:])
             assert_sources_behaved(rig.emulated)
             rig.clear()
-            resume_run(rig, folder)
+            if scan_file.exists():
+                resume_run(rig, folder)
+            else:  # It stopped while homing or cooling.
+                run_protocol(rig, protocol, folder)
         assert rig.clock.now() - start_s < 2 * foreseen_s + 100
         assert_sources_behaved(rig.emulated)
     assert_frames_are_true(scan_file, witness)
