@@ -11,6 +11,7 @@ import numpy as np
 from recon import metrics
 from recon.anatomy.body import Anatomy
 from recon.anatomy.model import CYLINDER_MODEL, read_model
+from recon.arrays import unit
 from recon.light.transport import Exits, Medium, shine, trace
 from recon.measurement import LaserSpots, Measurement
 
@@ -23,12 +24,8 @@ STARTS = 10_000
 class Sphere(metrics.Sphere):
     def points_mm(self, rng: np.random.Generator) -> np.ndarray:
         directions = rng.normal(size=(STARTS // 2, 3))
-        lengths = (
-            np.cbrt(rng.random((STARTS // 2, 1))) / np.linalg.norm(directions, axis=1)[:, None]
-        )
-        return self.center_mm + self.radius_mm * np.vstack(
-            [lengths * directions, -lengths * directions]
-        )
+        half = unit(directions) * np.cbrt(rng.random((STARTS // 2, 1)))
+        return self.center_mm + self.radius_mm * np.vstack([half, -half])
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Monte Carlo photon transport through an anatomy. A seed gives one result on any machine."""
+"""Monte Carlo photon transport through an anatomy. A seed gives one result on any threads."""
 
 from dataclasses import dataclass, replace
 
@@ -139,12 +139,9 @@ def _cells(anatomy: Anatomy) -> Integers:
     for _ in range(CLEARANCE_VOXELS):
         clearance += lowest == highest
         highest, lowest = _spread(np.maximum, highest), _spread(np.minimum, lowest)
-    depth = np.clip(-skin.values / skin.voxel_mm - HALF_DIAGONAL, 0, walk.MAX_REACH).astype(
-        np.uint16
-    )
-    return np.ascontiguousarray(
-        depth << walk.DEPTH_SHIFT | clearance << walk.CLEARANCE_SHIFT | tissue
-    )
+    depth = np.clip(-skin.values / skin.voxel_mm - HALF_DIAGONAL, 0, walk.MAX_REACH)
+    packed = depth.astype(np.uint16) << walk.DEPTH_SHIFT | clearance << walk.CLEARANCE_SHIFT
+    return np.ascontiguousarray(packed | tissue)
 
 
 def _spread(extreme: np.ufunc, values: Integers) -> Integers:

@@ -260,7 +260,7 @@ def _voxel(coordinate: float) -> np.uint32:
 
 
 @kernel
-def _pick(condition: bool, chosen: float, otherwise: float) -> float:
+def _pick(condition: bool, chosen: np.float32, otherwise: np.float32) -> np.float32:
     return chosen if condition else otherwise
 
 

@@ -87,7 +87,7 @@ class OnlineNgig:
         mean, variances = model.posterior(variational_track(model, theta, SETTLING_STEPS))
         mode, sd = np.zeros((2, len(problem.units)))
         mode[alive], sd[alive] = em_track(model, mean, EM_STEPS), np.sqrt(variances)
-        return problem.in_units(Estimate(mode, sd))
+        return problem.in_units(Estimate(problem.unshrunk(mode), sd))
 
 
 def solve(batches: Iterable[Batch], start: Floats | None) -> Estimate:

@@ -10,7 +10,7 @@ from recon.solvers.problem import Problem
 
 MAX_COLUMNS = 200
 MAX_EXCHANGED, EXCHANGE_ROUNDS = 4, 5
-PATIENCE = 0.2  # steps without a gain, for each of the problem's directions
+PATIENCE, MAX_PATIENCE = 0.2, 20  # steps without a gain: for each of the directions, and in all
 NEIGHBOURS = 14  # a node has as many in the lattice
 NEIGHBOUR_SHARE = 0.3
 
@@ -21,7 +21,8 @@ def pursue(problem: Problem, grow: Callable[[Problem, list[int]], list[int]]) ->
     best = fit_columns(problem, chosen)
     least, failures = problem.penalised_misfit(best), 0
     rows, columns = problem.matrix.shape
-    patience = PATIENCE * problem.directions if columns > rows else columns
+    # Where there are rows enough for it, every column may well be in use.
+    patience = min(PATIENCE * problem.directions, MAX_PATIENCE) if columns > rows else columns
     for _ in range(min(MAX_COLUMNS, rows, columns)):
         chosen = grow(problem, chosen)
         solution = fit_columns(problem, chosen)

@@ -54,7 +54,7 @@ def _truncated_cg(matrix: Floats, gradient: Floats, solution: Floats) -> Floats:
         if square <= TOLERANCE**4:
             break
         room = np.where(direction < 0, solution / np.maximum(-direction, 1e-300), np.inf)
-        step = min(square / max(image @ image, 1e-300), room.min())
+        step = min(square / max(float(image @ image), 1e-300), room.min())
         solution = np.maximum(solution + step * direction, 0)
         gradient = gradient + step * (image @ matrix)
         if step == room.min():
@@ -66,12 +66,10 @@ def _truncated_cg(matrix: Floats, gradient: Floats, solution: Floats) -> Floats:
 
 
 def _solve(problem: Problem, start: Floats, minimise: Callable[..., Floats]) -> Estimate:
-    """The penalty shrinks the amounts, so they are scaled to fit the data again."""
     if not start.any():  # no column stands out of the noise
         return Estimate(start)
     solution = on_working_sets(minimise, problem.matrix, problem.data, problem.threshold)
-    predicted = problem.matrix @ solution
-    return Estimate(solution * (predicted @ problem.data) / (predicted @ predicted or 1))
+    return Estimate(problem.unshrunk(solution))
 
 
 def on_working_sets(

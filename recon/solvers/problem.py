@@ -79,6 +79,11 @@ class Problem:
         surprise = misfit / variance + self.directions * float(np.log(variance))
         return surprise + self.column_price * int(np.count_nonzero(solution))
 
+    def unshrunk(self, solution: Floats) -> Floats:
+        """A penalty on the amounts shrinks them, so scale them to fit the data again."""
+        predicted = self.matrix @ solution
+        return solution * (predicted @ self.data) / (predicted @ predicted or 1)
+
     def in_units(self, estimate: Estimate) -> Estimate:
         sd = None if estimate.sd is None else estimate.sd * self.units
         return Estimate(estimate.mean * self.units, sd)

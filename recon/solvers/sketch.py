@@ -48,7 +48,7 @@ class Sketch:
         sample = rows[:, ::stride] / self._column_norms[::stride].astype(rows.dtype)
         strengths, mixtures = np.linalg.eigh(sample @ sample.T)
         # Rows far from dependent, as no diffusion matrix has, are worth more room.
-        strong = np.count_nonzero(strengths > STRONG * strengths[-1])
+        strong = int(np.count_nonzero(strengths > STRONG * strengths[-1]))
         rank = min(max(strong, RANK), GREATEST_RANK, rows.shape[1])
         return mixtures[:, -rank:].T
 
