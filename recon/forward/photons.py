@@ -66,12 +66,17 @@ class PhotonModel:
         transport = patches.pool @ seen
         return diffuse * smoothed_ratio(transport, diffuse, 0 * diffuse, patches.neighbours), slopes
 
-    def slant_trend(self, ratio: Floats) -> Floats:
-        """How a noisy ratio of rows goes with the camera's slant, which smoothing would blur."""
-        if self._cosines is None:
-            return np.ones_like(ratio)
-        powers = np.vander(self._cosines, 3)
-        return np.maximum(powers @ np.linalg.lstsq(powers, ratio)[0], LEAST_RATIO)
+    def broad_ratio(self, transport: Floats, diffuse: Floats, certainty: Floats) -> Floats:
+        """For light whose photons the lasers must share, so that only broad trends are signal.
+
+        The trend with the camera's slant is taken out first, or smoothing would blur it.
+        """
+        trend = np.ones_like(diffuse)
+        if self._cosines is not None:
+            powers = np.vander(self._cosines, 3)
+            trend = (powers @ np.linalg.lstsq(powers, transport / diffuse)[0]).clip(LEAST_RATIO)
+        shared = certainty / self._forward.excitation.shape[1]
+        return trend * smoothed_ratio(transport, trend * diffuse, shared, self._patches.neighbours)
 
     def _seen(self, exits: Exits, strengths: Floats, view: Integers) -> Floats:
         """The value of each measured row."""

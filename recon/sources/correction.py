@@ -52,26 +52,23 @@ def measured(
     if isinstance(uptake, StrayLight):
         return _levelling(observation, uptake)
     forward = observation.forward
-    load, shift = uptake.loads(forward.body)[:, :1], adjustment - forward.adjustment
-    of_emission, of_laser = forward.slopes(load[:, 0])
+    load, shift = uptake.loads(forward.body)[:, 0], adjustment - forward.adjustment
+    of_emission, of_laser = forward.slopes(load)
     beyond_emission = of_laser + observation.slopes
     slopes = of_emission + beyond_emission
-    diffuse = forward.diffuse(load)[:, 0] * np.exp(slopes @ shift)
+    diffuse = observation.response(uptake)[:, 0] * np.exp(slopes @ shift)
 
     emitted = observation.photons.emit(uptake.cloud_mm(forward.body), adjustment, photons, seed)
     unseen_by_photons = beyond_emission + of_emission * forward.body.adjustments.is_shift
     transport = emitted.rows * np.exp(unseen_by_photons @ shift)
-    # Under lasers the glow's photons are spread so thin that only their broad trends are signal.
-    sparse = uptake.is_glow and forward.laser is not None
-    trend = observation.photons.slant_trend(transport / diffuse) if sparse else 1.0
-    certainty = emitted.certainty / (forward.excitation.shape[1] if sparse else 1)
-    ratio = trend * smoothed_ratio(
-        transport, trend * diffuse, certainty, forward.patches.neighbours
-    )
-    remainder = 0 * ratio if sparse else transport - ratio * diffuse
-    return Correction(
-        uptake.center_mm, ratio, emitted.tilt_per_mm, slopes, remainder, (observation, adjustment)
-    )
+    if uptake.is_glow and forward.laser:
+        ratio = observation.photons.broad_ratio(transport, diffuse, emitted.certainty)
+        remainder = np.zeros_like(ratio)
+    else:
+        ratio = smoothed_ratio(transport, diffuse, emitted.certainty, forward.patches.neighbours)
+        remainder = transport - ratio * diffuse
+    measured_at = observation, adjustment
+    return Correction(uptake.center_mm, ratio, emitted.tilt_per_mm, slopes, remainder, measured_at)
 
 
 def borrowed(observation: Observation, uptake: Uptake, kin: Sequence[Correction]) -> Correction:
@@ -89,7 +86,7 @@ def borrowed(observation: Observation, uptake: Uptake, kin: Sequence[Correction]
 
 def _levelling(observation: Observation, stray: StrayLight) -> Correction:
     """Stray light never passes through the body: this turns its rows into an even flux."""
-    diffuse = observation.forward.diffuse(stray.load[:, None])[:, 0]
+    diffuse = observation.response(stray)[:, 0]
     ratio = observation.even_flux / diffuse
     return Correction(
         stray.center_mm, ratio, np.zeros((len(ratio), 3)), observation.slopes, 0 * ratio

@@ -88,14 +88,13 @@ class Explanation:
 
     def linearised(self, observation: Observation) -> tuple[Floats, Floats]:
         """The rest of the prediction, and its derivative by each parameter."""
-        forward = observation.forward
-        shift = self.adjustment - forward.adjustment
+        shift = self.adjustment - observation.forward.adjustment
         predicted = np.zeros_like(observation.values)
         columns: list[Floats] = [np.zeros((len(predicted), len(shift)))]
         for part in self.parts:
             factor, tilt = part.correction.factor(part.uptake.center_mm, shift)
-            response = forward.diffuse(part.uptake.loads(forward.body))
-            response *= (part.strength(observation) * factor)[:, None]
+            scale = part.strength(observation) * factor
+            response = observation.response(part.uptake) * scale[:, None]
             light = response[:, :1]
             if isinstance(part.uptake, Blob):
                 response[:, 1:4] += light * tilt

@@ -9,8 +9,8 @@ from recon.sources.moves import MAX_PARTS
 from recon.sources.uptake import Ball, Blob, Ellipsoid, Region, Uptake
 
 RESOLVED_VOLUME = 0.3  # the greatest relative deviation at which a volume is reported
-LOG_RADIUS_DOUBT = 0.3
-GRID_SD_MM, LASER_GRID_SD_MM = 0.01, 0.04  # from the voxels, and the laser's light on the mesh
+LOG_RADIUS_DOUBT = 0.2
+LASER_MESH_SD_MM = 0.025
 ORGAN_CENTER_SD_MM = 0.5  # an organ's centre is only as good as its labels
 POOR_MISFIT = 0.1
 POOR_UNEXPLAINED = 0.5
@@ -34,27 +34,30 @@ def sources(fit: Fit, concentration: float | None) -> tuple[Source, ...]:
                 amount,
                 amount * float(np.sqrt(covariance[first, first])),
                 amount / concentration if concentration else volume_mm3,
-                Ellipsoid.name
-                if isinstance(uptake, Ball) and not uptake.is_compact
-                else uptake.name,
+                _shape(uptake),
             )
         )
     return tuple(sorted(found, key=lambda source: -source.amount))
 
 
-def _covariance(fit: Fit) -> Floats:
-    """The fit's covariance, widened for the grids and for the radius of each ball.
+def _shape(uptake: Uptake) -> str:
+    is_large_ball = isinstance(uptake, Ball) and not uptake.is_compact
+    return Ellipsoid.name if is_large_ball else uptake.name
 
-    A laser's fall across a ball shows its size. Without one, what the fit seems to know of the
-    size is largely the mesh's doing, and whatever depends on the size is less sure too.
+
+def _covariance(fit: Fit) -> Floats:
+    """The fit's covariance, widened for what the mesh does to it.
+
+    A laser's fall across a ball shows its size, but is rough on the mesh. Without one, what the
+    fit seems to know of the size is largely the mesh's doing, and all that follows from it too.
     """
     covariance, explanation = fit.covariance * fit.objective.belief.widening**2, fit.explanation
     by_laser = fit.observation.forward.laser is not None
     for part, first in zip(explanation.parts, explanation.offsets, strict=True):
-        if isinstance(part.uptake, Blob):
+        if by_laser and isinstance(part.uptake, Blob):
             center = np.arange(first + 1, first + 4)
-            covariance[center, center] += (LASER_GRID_SD_MM if by_laser else GRID_SD_MM) ** 2
-        if isinstance(part.uptake, Ball) and not by_laser:
+            covariance[center, center] += LASER_MESH_SD_MM**2
+        elif isinstance(part.uptake, Ball):
             radius = first + len(part.uptake.parameters)
             with_radius = fit.covariance[radius] / fit.covariance[radius, radius]
             covariance += LOG_RADIUS_DOUBT**2 * np.outer(with_radius, with_radius)

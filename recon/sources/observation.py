@@ -1,14 +1,18 @@
 """The pooled data that the fit works on, with the models that predict them."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from recon.arrays import Floats, Mask
 from recon.forward.adjustment import ROUGH_ANATOMY
 from recon.forward.model import ForwardModel
 from recon.forward.photons import PhotonModel
+from recon.sources.uptake import Uptake
 
 UNKNOWN_COUPLING = 0.25
 LEAST_ROWS_FOR_ANATOMY = 100
+KEPT_RESPONSES = 64
 
 
 class Observation:
@@ -44,8 +48,13 @@ class Observation:
         self.values = (flux / self.flux_per_value).astype(np.float32).astype(float)
         self.variance = variance.astype(np.float32).astype(float)
 
+        self.response = lru_cache(KEPT_RESPONSES)(self._response)
         lasers = forward.excitation.shape[1] if forward.laser else 0
         self.under_laser = forward.patches.laser[:, None] == np.arange(lasers)
+
+    def _response(self, uptake: Uptake) -> Floats:
+        """By diffusion: the rows for a unit amount, then their derivative by each parameter."""
+        return self.forward.diffuse(uptake.loads(self.forward.body))
 
     @property
     def sees_anatomy(self) -> bool:

@@ -93,7 +93,7 @@ class Search:
         return min(fits, key=_score)
 
     def _settled(self, explanation: Explanation, photons: int) -> Fit:
-        """Correct each part by Monte Carlo, then refit under the likeliest belief in the anatomy."""
+        """Correct each part by Monte Carlo, then refit under the likeliest belief."""
         explanation = self._with_fresh_diffusion(explanation)
         share = round(photons / np.sqrt(len(explanation.parts) or 1))
         parts = (self._corrected(part, explanation.adjustment, share) for part in explanation.parts)
