@@ -19,8 +19,8 @@ class Adjustments:
     """An adjustment is a vector. It begins with logarithms of factors on the optics.
 
     The first is on every mua and musp, and so on the effective attenuation. The second is on every
-    mua alone, as blood is. Then comes one for each tissue. It ends with a shift in mm for each of the
-    soft organs that differ most from the tissue around them, which is taken to be the commonest.
+    mua alone, as blood is. Then comes one for each tissue. It ends with a shift in mm for each of
+    the soft organs that differ most from the filling between them, the commonest tissue.
     """
 
     def __init__(self, anatomy: Anatomy) -> None:

@@ -6,9 +6,12 @@ from recon.arrays import Floats, as_vector
 from recon.result import Source
 from recon.sources.fit import Fit
 from recon.sources.moves import MAX_PARTS
+from recon.sources.noise import MODEL_ERRORS
 from recon.sources.uptake import Ball, Blob, Ellipsoid, Region, Uptake
 
 RESOLVED_VOLUME = 0.3  # the greatest relative deviation at which a volume is reported
+# A model error that shows on the skin hides more, which mimics a move or another amount.
+EVIDENT_ERROR, WIDEST, AMOUNT_PER_ERROR = 0.04, 1.8, 3.0
 LOG_RADIUS_DOUBT = 0.2
 LASER_MESH_SD_MM = 0.025
 ORGAN_CENTER_SD_MM = 0.5  # an organ's centre is only as good as its labels
@@ -46,14 +49,17 @@ def _shape(uptake: Uptake) -> str:
 
 
 def _covariance(fit: Fit) -> Floats:
-    """The fit's covariance, widened for what the mesh does to it.
+    """The fit's covariance, widened for the model's error and for what the mesh does to it.
 
     A laser's fall across a ball shows its size, but is rough on the mesh. Without one, what the
     fit seems to know of the size is largely the mesh's doing, and all that follows from it too.
     """
-    covariance, explanation = fit.covariance * fit.objective.belief.widening**2, fit.explanation
+    explanation, evident_error = fit.explanation, max(fit.level.model_error - MODEL_ERRORS[0], 0)
+    widening = np.interp(evident_error, [0, EVIDENT_ERROR], [fit.objective.belief.widening, WIDEST])
+    covariance = fit.covariance * widening**2
     by_laser = fit.observation.forward.laser is not None
     for part, first in zip(explanation.parts, explanation.offsets, strict=True):
+        covariance[first, first] += (AMOUNT_PER_ERROR * min(evident_error, EVIDENT_ERROR)) ** 2
         if by_laser and isinstance(part.uptake, Blob):
             center = np.arange(first + 1, first + 4)
             covariance[center, center] += LASER_MESH_SD_MM**2

@@ -20,7 +20,8 @@ class Observation:
 
     To normalise is to divide by the laser's measured flux over its modelled flux. That cancels
     unknown coupling but brings in the noise of both, so by default it is done only where the two
-    disagree by more than a rough anatomy explains. `slopes` is then how the optics move the logarithm of the divisor.
+    disagree by more than a rough anatomy explains. `slopes` is then how the adjustments move the
+    logarithm of the divisor.
     """
 
     def __init__(self, forward: ForwardModel, normalise: bool | None) -> None:
