@@ -5,14 +5,14 @@ import numpy as np
 from recon.arrays import Floats
 from recon.solvers.problem import Estimate, Problem, gaussian_posterior
 
-MAX_ITERATIONS = 300
+LEAST_STEPS, STEPS_PER_COLUMN = 40, 6  # of the start. Later steps only shuffle like columns
 LEAST_GAIN = 1e-2  # in the logarithm of the evidence
 
 
 def solve(problem: Problem, start: Floats) -> Estimate:
     """Add, resize or delete the one prior variance γ that raises the evidence most."""
     gamma = np.zeros(problem.matrix.shape[1])
-    for _ in range(MAX_ITERATIONS):
+    for _ in range(LEAST_STEPS + STEPS_PER_COLUMN * np.count_nonzero(start)):
         count = np.count_nonzero(gamma)
         rate = 2 * (count - 1) / gamma.sum() if count > 1 else 0.0
         sparsity, quality = _factors(problem, gamma)
