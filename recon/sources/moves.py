@@ -45,13 +45,15 @@ def rivals(fit: Fit, candidates: Candidates) -> Iterator[Fit]:
         yield objective.fit(rival, to_beat=fit.wary_score)
     for part in _blobs(explanation):
         form = Ellipsoid if isinstance(part.uptake, Ball) else Ball
-        reshaped = objective.fit(explanation.edited((part,), (_merged([part], form),)), 5)
-        yield reshaped
+        reshaped = objective.fit(explanation.edited((part,), (_merged([part], form),)), 3)
         stretched = fit
-        if form is Ellipsoid:
-            if reshaped.cost > fit.cost - ELONGATION_GAIN:
-                continue
-            stretched, part = reshaped, reshaped.explanation.parts[-1]
+        if form is Ball:
+            yield reshaped
+        elif reshaped.cost < fit.cost - ELONGATION_GAIN:
+            yield (stretched := objective.fit(reshaped.explanation))
+            part = stretched.explanation.parts[-1]
+        else:
+            continue
         if len(explanation.parts) < MAX_PARTS:
             yield objective.fit(stretched.explanation.edited((part,), _halves(part)))
 

@@ -21,9 +21,11 @@ from recon.sources.uptake import Ball, Region
 STAGES = (50_000, 8), (160_000, 3)  # photons, and the most moves
 FINAL_PHOTONS = 600_000
 REGION_PHOTONS = 600_000
+UNSETTLED_ERROR = 0.04
 MAX_REBUILDS = 2
 MAX_SETTLINGS = 3
 LEAST_GAIN = 3.0
+NOTABLE_GLOW = 0.15  # of all the light
 STALE_OPTICS, STALE_SHIFT_MM = 0.35, 0.8  # beyond these, slopes no longer carry the diffusion
 
 log = logging.getLogger(__name__)
@@ -53,6 +55,8 @@ class Search:
         tried = set()
         for _ in range(moves):
             fit = self._settled(fit.explanation, photons)
+            if fit.level.model_error > UNSETTLED_ERROR and not self._has_settled(fit.explanation):
+                fit = self._settled(fit.explanation, photons)
             tried.add(fit.explanation.forms)
             best = fit
             for rival in self._rivals(fit):
@@ -62,13 +66,15 @@ class Search:
                     best = rival
             if best.wary_score > fit.wary_score - LEAST_GAIN:
                 break
-            fit = best
+            fit, self._belief = best, best.objective.belief
         return fit
 
     def _rivals(self, fit: Fit) -> Iterator[Fit]:
         yield from rivals(fit, self._candidates)
-        # A bent anatomy can stand in for a lone faint source, so that gets a hearing without it.
-        if self._belief is not AS_GIVEN and all(p.uptake.is_glow for p in fit.explanation.parts):
+        # A bent anatomy can stand in for a missing source, so rivals get a hearing without it.
+        # A glow shows the anatomy by itself, and then only a first source needs one.
+        sourceless = all(part.uptake.is_glow for part in fit.explanation.parts)
+        if self._belief is not AS_GIVEN and (sourceless or not fit.objective.has_glow):
             unbent = replace(fit.explanation, adjustment=0 * fit.explanation.adjustment)
             yield from rivals(replace(fit.objective, belief=AS_GIVEN).fit(unbent), self._candidates)
 
@@ -89,7 +95,9 @@ class Search:
             for _ in range(2):
                 fit = self._objective(explanation).fit(explanation, iterations=5)
                 explanation = fit.explanation
-            fits.append(fit)
+            # A faint glow would only be mending diffusion's error, which the photons do better.
+            if fit.objective.has_glow or parts is balls:
+                fits.append(fit)
         return min(fits, key=_score)
 
     def _settled(self, explanation: Explanation, photons: int) -> Fit:
@@ -135,7 +143,8 @@ class Search:
         glows = tuple(part for part in explanation.parts if part.uptake.is_glow)
         glow, _ = replace(explanation, parts=glows).linearised(observation)
         noise = self._noise.estimate(data, predicted, glow)
-        return Objective(observation, data, noise, self._belief, bool(glows))
+        has_glow = bool(glow.sum() > NOTABLE_GLOW * predicted.sum())
+        return Objective(observation, data, noise, self._belief, has_glow)
 
     def _with_fresh_diffusion(self, explanation: Explanation) -> Explanation:
         forward, before = self._observation.forward, self._observation
