@@ -30,9 +30,9 @@ def solve_on_nodes(
 def solver_guesses(
     forward: ForwardModel, solver: Solver, data: Floats
 ) -> list[tuple[Floats, float]]:
-    """Centres and amounts to start from. Until there is a fit, the noise is taken as shot noise."""
+    """Centres and amounts to start from. Until there is a fit, the noise is taken to grow with the light."""
     brightness = np.abs(forward.patches.neighbours @ data)
-    amounts = solve_on_nodes(forward, solver, data, np.sqrt(brightness + 0.01)).mean
+    amounts = solve_on_nodes(forward, solver, data, (brightness + 0.01) ** 0.75).mean
     found = clusters(forward.mesh, amounts)
     skin = forward.body.anatomy.skin
     return [guess for guess in found if skin.at(guess[0][None]) < -0.1][:MAX_GUESSES]

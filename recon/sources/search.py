@@ -22,6 +22,7 @@ STAGES = (50_000, 8), (160_000, 3)  # photons, and the most moves
 FINAL_PHOTONS = 600_000
 REGION_PHOTONS = 600_000
 UNSETTLED_ERROR = 0.04
+DIFFUSION_ERROR, PLAIN_GAIN = 0.09, 50.0
 MAX_REBUILDS = 2
 MAX_SETTLINGS = 3
 LEAST_GAIN = 3.0
@@ -41,7 +42,7 @@ class Search:
         self._rebuilds_left = MAX_REBUILDS
 
     def run(self, solver: Solver) -> Fit:
-        fit = self._first_fit(solver)
+        fit = self._completed(self._first_fit(solver))
         for photons, moves in STAGES:
             fit = self._improved(fit, photons, moves)
         for _ in range(MAX_SETTLINGS):
@@ -99,6 +100,13 @@ class Search:
             if fit.objective.has_glow or parts is balls:
                 fits.append(fit)
         return min(fits, key=_score)
+
+    def _completed(self, fit: Fit) -> Fit:
+        """A fit that is worse than diffusion need be may plainly lack a source."""
+        if fit.level.model_error < DIFFUSION_ERROR:
+            return fit
+        best = min(rivals(fit, self._candidates), key=_score, default=fit)
+        return best if best.in_body and best.wary_score < fit.wary_score - PLAIN_GAIN else fit
 
     def _settled(self, explanation: Explanation, photons: int) -> Fit:
         """Correct each part by Monte Carlo, then refit under the likeliest belief."""
