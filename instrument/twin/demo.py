@@ -4,9 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-from scipy.optimize import linear_sum_assignment
-
 from instrument.bench.files import load_bench
 from instrument.engine.observer import Observer
 from instrument.engine.rig import Rig
@@ -19,9 +16,9 @@ from instrument.twin.animal import DYE_YIELD_PER_MM, PHOSPHOR_NW_PER_MM3, Animal
 from instrument.twin.emitters import Sphere
 from instrument.twin.phantoms import load_phantom
 from instrument.twin.scene import Twin
-from recon.arrays import Floats, Vector, as_vector
+from recon.arrays import Vector, as_vector
 from recon.errors import InputError
-from recon.result import Source
+from recon.metrics import location_error_mm, match
 
 MAX_SOURCES = 8
 
@@ -84,11 +81,11 @@ class Demo:
             for each in sorted(self._spheres, key=lambda each: -each.radius_mm)
         ]
         found = self.in_phantom(outcome).reconstruction.sources
-        ours, theirs = (_centers_mm(sources) for sources in (true, found))
-        apart_mm = np.linalg.norm(ours[:, None] - theirs, axis=-1)
-        for row, column in zip(*linear_sum_assignment(apart_mm), strict=True):
-            error_mm, amount = float(apart_mm[row, column]), found[column].amount
-            true[row] = replace(true[row], error_mm=error_mm, found_amount=amount)
+        matches = match([each.center_mm for each in found], [each.center_mm for each in true])
+        for row, index in enumerate(matches):
+            if index is not None:
+                error_mm = location_error_mm(found[index].center_mm, true[row].center_mm)
+                true[row] = replace(true[row], error_mm=error_mm, found_amount=found[index].amount)
         return true
 
 
@@ -102,7 +99,3 @@ def describe_truth(true: Sequence[TrueSource], amount_unit: str) -> str:
             score = f"found {source.error_mm:.2f} mm away, amount {excess:+.0%}"
         lines.append(f"  {number}. at ({center}) mm, {source.amount:.3g} {amount_unit}: {score}")
     return "\n".join(lines)
-
-
-def _centers_mm(sources: Sequence[TrueSource | Source]) -> Floats:
-    return np.reshape([source.center_mm for source in sources], (-1, 3))

@@ -30,7 +30,7 @@ def solve_on_nodes(
 def solver_guesses(
     forward: ForwardModel, solver: Solver, data: Floats
 ) -> list[tuple[Floats, float]]:
-    """Centres and amounts to start from. Until there is a fit, the noise is taken to grow with the light."""
+    """Centres and amounts to start from. With no fit yet, the noise just grows with the light."""
     brightness = np.abs(forward.patches.neighbours @ data)
     amounts = solve_on_nodes(forward, solver, data, (brightness + 0.01) ** 0.75).mean
     found = clusters(forward.mesh, amounts)
