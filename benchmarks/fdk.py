@@ -3,10 +3,10 @@
 import argparse
 import os
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
+from timing import timed
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
 from analytic_ct import line_integrals
@@ -39,14 +39,8 @@ def with_rtk(views, angles_deg, beam, size):
     reconstruction.SetInput(1, stack)
     reconstruction.SetGeometry(geometry)
 
-    seconds, _ = timed(reconstruction.Update)
+    seconds = timed(reconstruction.Update).wall_s
     return seconds, itk.array_from_image(reconstruction.GetOutput()).transpose(2, 0, 1)[:, ::-1]
-
-
-def timed(work):
-    start_s = time.perf_counter()
-    result = work()
-    return time.perf_counter() - start_s, result
 
 
 def main():
@@ -61,8 +55,7 @@ def main():
     angles_deg = np.linspace(0, 360, arguments.views, endpoint=False)
     views = line_integrals(beam, angles_deg, SPHERES)
 
-    runs = [timed(lambda: fdk(views, angles_deg, beam, size, FIELD_MM / size)) for _ in range(3)]
-    seconds, ours = min(runs, key=lambda run: run[0])
+    _, seconds, ours = timed(fdk, views, angles_deg, beam, size, FIELD_MM / size, repeats=3)
     print(f"{len(views)} x {pixels}² to {size}³: lumitomo {seconds:.2f} s")
     if not arguments.alone:
         rtk_s, theirs = with_rtk(views, angles_deg, beam, size)

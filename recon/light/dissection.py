@@ -6,7 +6,7 @@ Nested dissection splits the nodes into dense blocks, so that a solve is all mat
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from recon.arrays import Floats, Integers
 
@@ -78,7 +78,7 @@ def _eliminate(matrix: sparse.csr_array, sizes: list[int]) -> list[_Block]:
             places = np.searchsorted(nodes, update_nodes)
             front[np.ix_(places, places)] += update
 
-        inverse = linalg.inv(front[:size, :size], check_finite=False)
+        inverse = np.linalg.inv(front[:size, :size])
         coupling = inverse @ front[:size, size:]
         blocks.append(_Block(slice(start, end), later, inverse, coupling))
         if len(later):
