@@ -45,7 +45,9 @@ def laser_table(measurement, repeats, rng):
 
 
 def recon(name, table):
-    columns = "x_mm y_mm z_mm flux laser_x_mm laser_y_mm laser_z_mm".split()[: table.shape[1]]
+    columns = ["x_mm", "y_mm", "z_mm", "flux", "laser_x_mm", "laser_y_mm", "laser_z_mm"][
+        : table.shape[1]
+    ]
     with tempfile.TemporaryDirectory() as folder:
         flux = Path(folder, "flux.csv")
         np.savetxt(flux, table, "%.6g", ",", header=",".join(columns), comments="")
