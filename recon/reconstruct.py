@@ -15,6 +15,7 @@ from recon.solvers.registry import solver_named
 from recon.sources import findings
 from recon.sources.nodes import node_amounts
 from recon.sources.observation import Observation
+from recon.sources.regions import GLOW
 from recon.sources.search import Search
 from recon.validate import check_measurement
 
@@ -46,7 +47,7 @@ def reconstruct(
         amounts, amounts_sd = node_amounts(fit, solver)
 
     observation = fit.observation
-    glow = sum(part.amount for part in fit.explanation.parts if part.uptake.name == "glow")
+    glow = sum(part.amount for part in fit.explanation.parts if part.uptake.name == GLOW)
     per_amount = observation.amount_per_value / body.mesh.node_volumes_mm3
     return Reconstruction(
         method,

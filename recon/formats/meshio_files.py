@@ -123,6 +123,9 @@ def _check_gmsh(data: bytes) -> list[str]:
     for counts in re.findall(rb"^\$(?:Nodes|Elements)\s+(\d+) ?(\d*)[\d ]*\r?$", data, re.M):
         if (count := int(counts[1] or counts[0])) > len(data):
             raise ValueError(f"it is too small for a section of {count:,} entries")
+    nodes = data[data.find(b"$Nodes") : data.find(b"$EndNodes")]
+    if tag := re.search(rb"^ *(\d{9,})\s", nodes, re.M):  # meshio makes a table as long as this
+        raise ValueError(f"its nodes are numbered up to {int(tag[1]):,}. Renumber them")
     entities = re.search(rb"^4\.1 0 .*?\$Entities\s+(.*?)\s+\$EndEntities", data, re.M | re.S)
     if entities is None:
         return []

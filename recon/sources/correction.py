@@ -8,7 +8,8 @@ import numpy as np
 from recon.arrays import Floats
 from recon.forward.smoothing import smoothed_ratio
 from recon.sources.observation import Observation
-from recon.sources.uptake import StrayLight, Uptake
+from recon.sources.regions import StrayLight
+from recon.sources.uptake import Uptake
 
 TILT_REACH_MM = 1.0
 KINSHIP_MM = 5.0

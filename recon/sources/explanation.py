@@ -7,9 +7,10 @@ from typing import Self
 import numpy as np
 
 from recon.arrays import Floats
+from recon.sources.blobs import Blob
 from recon.sources.correction import Correction, borrowed
 from recon.sources.observation import Observation
-from recon.sources.uptake import Blob, Uptake
+from recon.sources.uptake import Uptake
 
 LOG_AMOUNT_SD = 2.0
 LASER_GAIN_SD = 0.08  # the photon noise of one laser's modelled light at one source

@@ -4,10 +4,12 @@ import numpy as np
 
 from recon.arrays import Floats, as_vector
 from recon.result import Source
+from recon.sources.blobs import Ball, Blob, Ellipsoid
 from recon.sources.fit import Fit
 from recon.sources.moves import MAX_PARTS
 from recon.sources.noise import MODEL_ERRORS
-from recon.sources.uptake import Ball, Blob, Ellipsoid, Region, Uptake
+from recon.sources.regions import Region
+from recon.sources.uptake import Uptake
 
 RESOLVED_VOLUME = 0.3  # the greatest relative deviation at which a volume is reported
 # A model error that shows on the skin hides more, which mimics a move or another amount.

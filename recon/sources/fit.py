@@ -2,45 +2,26 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from recon.arrays import Floats
-from recon.forward.adjustment import ROUGH_ANATOMY
+from recon.sources.beliefs import ORGANS_OFF, Belief
+from recon.sources.blobs import Ball, Blob, Ellipsoid
 from recon.sources.explanation import Explanation
 from recon.sources.noise import Noise
 from recon.sources.observation import Observation
-from recon.sources.uptake import Blob
+from recon.sources.regions import GLOW, STRAY_LIGHT
 
 MAX_STEP = 0.5  # of a parameter's prior standard deviation
 LEAST_GAIN = 0.1
 OPTIMISM = 4.0  # a fit far from its optimum gains more than its linearisation shows
 
 # What a part must earn beyond its evidence, in -2 log probability.
-PRICES = {"compact": 12.0, "extended": 30.0, "glow": 6.0, "stray light": 8.0}
+PRICES = {Ball.name: 12.0, Ellipsoid.name: 30.0, GLOW: 6.0, STRAY_LIGHT: 8.0}
 ORGAN_PRICE = 30.0
 FAINTNESS_PRICE = 25.0
 WARINESS = 0.04  # for each row
-
-
-class Belief(NamedTuple):
-    """How far the anatomy may be off, as the deviations of `Adjustments`.
-
-    It is seldom exact where the fit is not, so a model error counts against a tight belief.
-    The looser the belief, the less linear the fit, and the more its error bars need `widening`.
-    """
-
-    deviations: tuple[float, float, float, float]
-    price: float
-    usual_model_error: float
-    widening: float
-
-
-AS_GIVEN = Belief((0.005, 0.005, 0.005, 0.01), price=0, usual_model_error=0.015, widening=1.0)
-OPTICS_OFF = Belief((0.2, 0.15, 0.01, 0.01), price=8, usual_model_error=0.03, widening=1.3)
-ORGANS_OFF = Belief(ROUGH_ANATOMY, price=14, usual_model_error=np.inf, widening=1.8)
-BELIEFS = AS_GIVEN, OPTICS_OFF, ORGANS_OFF
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,14 +61,9 @@ class Fit:
         self._white = objective.noise.whiten((objective.data - self.predicted)[:, None])
         self.level = objective.noise.level(self._white[:, 0], self.predicted)
 
-        optics_sd = self.observation.forward.body.adjustments.deviations(
-            *objective.belief.deviations
-        )
-        priors = [
-            (explanation.adjustment, optics_sd),
-            *(part.prior() for part in explanation.parts),
-        ]
-        distance, self.prior_sd = np.hstack(priors)
+        adjustments = self.observation.forward.body.adjustments
+        of_anatomy = explanation.adjustment, adjustments.deviations(*objective.belief.deviations)
+        distance, self.prior_sd = np.hstack([of_anatomy, *(p.prior() for p in explanation.parts)])
         self._strain = distance / self.prior_sd
         self.cost = self.level.surprise + self._strain @ self._strain
 
@@ -149,8 +125,7 @@ class Fit:
     def score(self) -> float:
         """Laplace's approximation of the evidence, plus the price of each part."""
         prices = sum(PRICES.get(part.uptake.name, ORGAN_PRICE) for part in self.explanation.parts)
-        belief = self.objective.belief
-        prices += belief.price + min(self.level.model_error / belief.usual_model_error, 5) ** 2
+        prices += self.objective.belief.price_at(self.level.model_error)
         return float(self.cost + np.linalg.slogdet(self.precision)[1] + prices + self._faintness())
 
     @cached_property

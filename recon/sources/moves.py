@@ -8,11 +8,13 @@ import numpy as np
 
 from recon.anatomy.skin import thin
 from recon.arrays import Floats
+from recon.sources.blobs import COMPACT_RADIUS_MM, Ball, Blob, Ellipsoid
 from recon.sources.correction import blended
 from recon.sources.explanation import Explanation, Part
 from recon.sources.fit import Fit
 from recon.sources.observation import Observation
-from recon.sources.uptake import COMPACT_RADIUS_MM, Ball, Blob, Ellipsoid, Region, Uptake, regions
+from recon.sources.regions import Region, regions
+from recon.sources.uptake import Uptake
 
 MAX_PARTS = 8
 CANDIDATE_GAP_MM = 1.7

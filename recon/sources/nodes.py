@@ -7,8 +7,8 @@ from recon.anatomy.mesh import Mesh
 from recon.arrays import Floats, Integers
 from recon.forward.model import ForwardModel
 from recon.solvers.problem import Batch, Estimate, Solver
+from recon.sources.blobs import Ball
 from recon.sources.fit import Fit
-from recon.sources.uptake import Ball
 
 NODE_THRESHOLD = 0.2  # of the highest concentration
 CLUSTER_THRESHOLD = 0.15  # of the largest cluster's amount

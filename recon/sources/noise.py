@@ -142,11 +142,9 @@ class NoiseEstimator:
             row_variance, shared_variance = least + row_terms @ sizes[:-2], patch_terms @ sizes[-2:]
             noise = replace(noise, row_variance=row_variance, shared_variance=shared_variance)
         noise = replace(noise, row_variance=row_variance * outlying)
-        return (
-            replace(noise, redundancy=self._redundancy(noise, residual))
-            if self._by_laser
-            else noise
-        )
+        if not self._by_laser:
+            return noise
+        return replace(noise, redundancy=self._redundancy(noise, residual))
 
     def _redundancy(self, noise: Noise, residual: Floats) -> float:
         """The sum of a row's correlations with those around it, itself included."""

@@ -9,14 +9,16 @@ import numpy as np
 
 from recon.arrays import Floats
 from recon.solvers.problem import Solver
+from recon.sources.beliefs import AS_GIVEN, BELIEFS
+from recon.sources.blobs import Ball
 from recon.sources.correction import measured
 from recon.sources.explanation import Explanation, Part
-from recon.sources.fit import AS_GIVEN, BELIEFS, Fit, Objective
+from recon.sources.fit import Fit, Objective
 from recon.sources.moves import Candidates, rivals
 from recon.sources.nodes import solver_guesses
 from recon.sources.noise import NoiseEstimator
 from recon.sources.observation import Observation
-from recon.sources.uptake import Ball, Region
+from recon.sources.regions import Region
 
 STAGES = (50_000, 8), (160_000, 3)  # photons, and the most moves
 FINAL_PHOTONS = 600_000

@@ -14,7 +14,7 @@ from recon.light.tally import SkinTally
 from recon.light.transport import Medium, trace
 from recon.measurement import LaserSpots
 from recon.reconstruct import reconstruct
-from recon.sources.uptake import unit_ball
+from recon.sources.blobs import unit_ball
 
 # The table comes from another Monte Carlo program: a sphere of 1 mm radius and 1 nW/mm³.
 TABLE = Path(__file__).parents[1] / "data" / "xlct-paper-single.csv"

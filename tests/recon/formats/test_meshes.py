@@ -166,3 +166,11 @@ def test_a_gmsh_file_is_not_believed_beyond_its_size(tmp_path, text):
     (path := tmp_path / "a.msh").write_text(text)
     with pytest.raises(InputError, match="too small for a section of 900,000,000"):
         read_mesh(path)
+
+
+def test_a_huge_gmsh_node_number_is_refused_before_it_is_allocated(tmp_path):
+    (path := tmp_path / "a.msh").write_text(
+        "$MeshFormat\n2.2 0 8\n$EndMeshFormat\n$Nodes\n1\n2000000000 0 0 0\n$EndNodes\n"
+    )
+    with pytest.raises(InputError, match="numbered up to 2,000,000,000"):
+        read_mesh(path)

@@ -9,8 +9,8 @@ from recon.forward.meshed_body import MeshedBody
 from recon.forward.model import ForwardModel
 from recon.forward.patches import pool_rows
 from recon.measurement import LaserSpots, Measurement
+from recon.sources.blobs import Ball
 from recon.sources.observation import Observation
-from recon.sources.uptake import Ball
 
 SPOTS_MM = np.array([[10.0, 0, 10], [0, -10, 20], [-10, 0, 15]])
 
