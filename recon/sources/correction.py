@@ -66,7 +66,9 @@ def measured(
         ratio = observation.photons.broad_ratio(transport, diffuse, emitted.certainty)
         remainder = np.zeros_like(ratio)
     else:
-        ratio = smoothed_ratio(transport, diffuse, emitted.certainty, forward.patches.neighbours)
+        # Noise left in the glow's ratio would make stray light, which has none, fit better.
+        certainty = emitted.certainty * (not uptake.is_glow)
+        ratio = smoothed_ratio(transport, diffuse, certainty, forward.patches.neighbours)
         remainder = transport - ratio * diffuse
     measured_at = observation, adjustment
     return Correction(uptake.center_mm, ratio, emitted.tilt_per_mm, slopes, remainder, measured_at)

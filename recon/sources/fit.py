@@ -18,7 +18,7 @@ LEAST_GAIN = 0.1
 OPTIMISM = 4.0  # a fit far from its optimum gains more than its linearisation shows
 
 # What a part must earn beyond its evidence, in -2 log probability.
-PRICES = {Ball.name: 12.0, Ellipsoid.name: 30.0, GLOW: 6.0, STRAY_LIGHT: 8.0}
+PRICES = {Ball.name: 12.0, Ellipsoid.name: 30.0, GLOW: 6.0, STRAY_LIGHT: 20.0}
 ORGAN_PRICE = 30.0
 FAINTNESS_PRICE = 25.0
 WARINESS = 0.04  # for each row

@@ -40,8 +40,8 @@ def with_flux(measurement, flux):
     return replace(measurement, flux_nw_per_mm2=flux)
 
 
-def flux_from(cloud_mm, anatomy, measurement):
-    exits = trace(Medium.of(anatomy, "emission"), cloud_mm, 400_000, seed=12345)
+def flux_from(cloud_mm, anatomy, measurement, photons=400_000):
+    exits = trace(Medium.of(anatomy, "emission"), cloud_mm, photons, seed=12345)
     tally = SkinTally(measurement.points_mm, anatomy.refractive_index)
     return tally.flux(exits, np.ones((len(cloud_mm), 1)))[:, 0]
 
@@ -95,6 +95,15 @@ def test_a_second_source_just_under_the_skin_is_counted(cylinder, table):
     assert miss_mm(deep, CENTER_MM) < 0.25
     assert miss_mm(shallow, shallow_mm) < 0.2
     assert shallow.amount == pytest.approx(2, rel=0.1)
+
+
+def test_a_glow_is_measured_and_not_taken_for_stray_light(cylinder, table):
+    body_mm = cylinder.labels.centers_mm(np.argwhere(cylinder.labels.values))
+    glow = 0.002 * cylinder.volume_mm3 * flux_from(body_mm, cylinder, table, len(body_mm))
+    result = reconstruct(cylinder, with_flux(table, table.flux_nw_per_mm2 + glow))
+    (source,) = result.sources
+    assert miss_mm(source, CENTER_MM) < 0.25
+    assert result.background_concentration == pytest.approx(0.002, rel=0.05)
 
 
 def test_uptake_in_an_organ_is_one_distribution(cylinder, table):
