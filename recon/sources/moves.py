@@ -43,7 +43,8 @@ class Candidates:
 def rivals(fit: Fit, candidates: Candidates) -> Iterator[Fit]:
     """Each rival, fitted."""
     objective, explanation = fit.objective, fit.explanation
-    for rival in (*_additions(fit, candidates), *_organs(fit, candidates), *_fewer(explanation)):
+    swaps = (*_organs(fit, candidates), *_stray_for_glow(fit, candidates))
+    for rival in (*_additions(fit, candidates), *swaps, *_fewer(explanation)):
         yield objective.fit(rival, to_beat=fit.wary_score)
     for part in _blobs(explanation):
         form = Ellipsoid if isinstance(part.uptake, Ball) else Ball
@@ -109,6 +110,18 @@ def _organs(fit: Fit, candidates: Candidates) -> Iterator[Explanation]:
         if isinstance(part.uptake, Region) and not part.uptake.is_glow:
             ball = replace(part, uptake=Ball.at(part.uptake.center_mm))
             yield explanation.edited((part,), (ball,))
+
+
+def _stray_for_glow(fit: Fit, candidates: Candidates) -> Iterator[Explanation]:
+    """The two look alike, and a glow that stands in for stray light bends the anatomy."""
+    explanation, observation = fit.explanation, fit.observation
+    glows = tuple(part for part in explanation.parts if part.uptake.is_glow)
+    if [part.uptake for part in glows] == [candidates.glow]:
+        light, _ = replace(explanation, parts=glows).linearised(observation)
+        stray = Part.new(
+            observation, candidates.stray_light, light.sum() / observation.even_flux.sum()
+        )
+        yield explanation.edited(glows, (stray,))
 
 
 def _holds(organ: Region, part: Part) -> bool:
