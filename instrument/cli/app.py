@@ -36,6 +36,8 @@ def main() -> None:
         _fail(error, BAD_INPUT)
     except (DeviceError, OSError) as error:
         _fail(error, RUN_FAILED)
+    finally:
+        gc.freeze()  # the last collection would only delay the exit
 
 
 def _fail(error: Exception, status: int) -> NoReturn:
