@@ -29,8 +29,12 @@ class Sphere:
         )
 
     @property
+    def volume_mm3(self) -> float:
+        return 4 / 3 * np.pi * self.radius_mm**3
+
+    @property
     def amount(self) -> float:
-        return self.concentration * 4 / 3 * np.pi * self.radius_mm**3
+        return self.concentration * self.volume_mm3
 
     def contains(self, points_mm: Floats) -> Mask:
         return np.linalg.norm(points_mm - self.center_mm, axis=-1) < self.radius_mm

@@ -14,7 +14,7 @@ from instrument.cli.common import JsonFlag, OutOption, new_folder, show
 from recon.errors import InputError
 
 if TYPE_CHECKING:
-    from instrument.twin.emitters import Sphere
+    from recon.metrics import Sphere
 
 commands = typer.Typer()
 commands.add_typer(calibrate.commands, name="calibrate")
@@ -98,7 +98,7 @@ def ct(
 
 
 def _sphere(text: str) -> "Sphere":
-    from instrument.twin.emitters import Sphere
+    from recon.metrics import Sphere
 
     try:
         x, y, z, radius_mm = map(float, text.split(","))

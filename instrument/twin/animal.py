@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from instrument.twin import truth
-from instrument.twin.emitters import Excitation, Glow, Probe, Sphere, draw_seed
+from instrument.twin.emitters import Excitation, Glow, Probe, draw_seed
 from instrument.twin.holder import Held, hold
 from instrument.twin.phantoms import Phantom
 from instrument.twin.projector import Projector
@@ -17,6 +17,7 @@ from recon.anatomy.body import Anatomy
 from recon.arrays import Floats, Integers, as_vector
 from recon.light.fresnel import radiance_per_flux, reflectance
 from recon.light.transport import Medium, shine
+from recon.metrics import Sphere
 from recon.threads import in_parallel, spans
 from recon.xray.geometry import Pose
 from recon.xray.rays import first_hit, integrate

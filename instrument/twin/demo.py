@@ -13,12 +13,11 @@ from instrument.protocol.files import load_protocol
 from instrument.protocol.model import Subject
 from instrument.results.outcome import Outcome
 from instrument.twin.animal import DYE_YIELD_PER_MM, PHOSPHOR_NW_PER_MM3, Animal
-from instrument.twin.emitters import Sphere
 from instrument.twin.phantoms import load_phantom
 from instrument.twin.scene import Twin
 from recon.arrays import Vector, as_vector
 from recon.errors import InputError
-from recon.metrics import location_error_mm, match
+from recon.metrics import Sphere, location_error_mm, match
 
 MAX_SOURCES = 8
 

@@ -1,14 +1,14 @@
 """What shines inside the body: spheres of probe, and the tissue's own faint glow."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from instrument.twin.skin_light import Seen, SkinLight
 from recon.anatomy.body import Anatomy
-from recon.arrays import Floats, Vector, unit
+from recon.arrays import Floats, unit
 from recon.light.transport import Medium, trace
+from recon.metrics import Sphere
 
 PROBE_STARTS, PROBE_PHOTONS = 500, 600_000
 GLOW_STARTS, GLOW_PHOTONS, SPOT_PHOTONS = 50_000, 400_000, 40_000
@@ -16,16 +16,6 @@ GLOW_SHARE = 1 / 2000  # of a probe's concentration
 GLOW_VOXEL_MM = 2.0
 
 Excitation = Callable[[Floats], Floats]  # the nW/mm³ that pure probe would send out at each point
-
-
-@dataclass(frozen=True)
-class Sphere:
-    center_mm: Vector
-    radius_mm: float
-
-    @property
-    def volume_mm3(self) -> float:
-        return 4 / 3 * np.pi * self.radius_mm**3
 
 
 class Probe:

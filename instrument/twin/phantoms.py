@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from instrument.twin import truth
-from instrument.twin.emitters import Sphere
 from instrument.twin.mouse import grow_mouse, vary_optics
 from recon.anatomy.body import Anatomy
 from recon.anatomy.model import CYLINDER_MODEL, ModelFile, read_model
 from recon.anatomy.tissue import Tissue
 from recon.arrays import Floats, as_vector
 from recon.errors import InputError
+from recon.metrics import Sphere
 from recon.segmentation.optics import default_tissues
 from recon.tomlfile import read_toml
 from recon.xray.rays import first_hit

@@ -68,6 +68,10 @@ class Explanation:
         return tuple(sorted(part.uptake.name for part in self.parts))
 
     @property
+    def glows(self) -> tuple[Part, ...]:
+        return tuple(part for part in self.parts if part.uptake.is_glow)
+
+    @property
     def offsets(self) -> list[int]:
         """Where each part's parameters begin."""
         sizes = [1 + len(part.uptake.parameters) + len(part.log_gains) for part in self.parts]
@@ -86,6 +90,9 @@ class Explanation:
         """The part of the prediction that is photon noise or fine detail."""
         remainders = (part.strength(observation) * part.correction.remainder for part in self.parts)
         return sum(remainders, np.zeros_like(observation.values))
+
+    def glow_light(self, observation: Observation) -> Floats:
+        return replace(self, parts=self.glows).linearised(observation)[0]
 
     def linearised(self, observation: Observation) -> tuple[Floats, Floats]:
         """The rest of the prediction, and its derivative by each parameter."""

@@ -115,13 +115,10 @@ def _organs(fit: Fit, candidates: Candidates) -> Iterator[Explanation]:
 def _stray_for_glow(fit: Fit, candidates: Candidates) -> Iterator[Explanation]:
     """The two look alike, and a glow that stands in for stray light bends the anatomy."""
     explanation, observation = fit.explanation, fit.observation
-    glows = tuple(part for part in explanation.parts if part.uptake.is_glow)
-    if [part.uptake for part in glows] == [candidates.glow]:
-        light, _ = replace(explanation, parts=glows).linearised(observation)
-        stray = Part.new(
-            observation, candidates.stray_light, light.sum() / observation.even_flux.sum()
-        )
-        yield explanation.edited(glows, (stray,))
+    if [part.uptake for part in explanation.glows] == [candidates.glow]:
+        level = explanation.glow_light(observation).sum() / observation.even_flux.sum()
+        stray = Part.new(observation, candidates.stray_light, level)
+        yield explanation.edited(explanation.glows, (stray,))
 
 
 def _holds(organ: Region, part: Part) -> bool:

@@ -150,8 +150,7 @@ class Search:
         observation = self._observation
         data = observation.values - explanation.remainder(observation)
         predicted, _ = explanation.linearised(observation)
-        glows = tuple(part for part in explanation.parts if part.uptake.is_glow)
-        glow, _ = replace(explanation, parts=glows).linearised(observation)
+        glow = explanation.glow_light(observation)
         noise = self._noise.estimate(data, predicted, glow)
         has_glow = bool(glow.sum() > NOTABLE_GLOW * predicted.sum())
         return Objective(observation, data, noise, self._belief, has_glow)

@@ -6,12 +6,12 @@ from instrument.pipeline.live import LiveReconstruction
 from instrument.pipeline.run import reconstruct_scan
 from instrument.protocol.model import Ct, Fmt, Subject, Xlct
 from instrument.twin.animal import DYE_YIELD_PER_MM, Animal
-from instrument.twin.emitters import Sphere
 from instrument.twin.phantoms import load_phantom
 from instrument.twin.scene import Twin
 from instrument.twin.simulation import default_twin
 from recon.anatomy.model import CYLINDER_MODEL
 from recon.errors import InputError
+from recon.metrics import Sphere
 
 
 def test_the_demo_finds_its_source_from_raw_frames(tmp_path):
