@@ -44,6 +44,10 @@ class Geometry(Table):
             raise ValueError("source_to_panel_mm must be more than source_to_axis_mm")
         return self
 
+    @property
+    def magnification(self) -> float:
+        return self.source_to_panel_mm / self.source_to_axis_mm
+
 
 class Bench(Table):
     """`name` ties calibrations to the bench."""

@@ -3,14 +3,18 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
+from instrument.protocol.plan import repeats
 from instrument.protocol.rehearsal import Planned
 from instrument.protocol.slots import SPARE_DARKS, Places, assign_slots
 from instrument.protocol.steps import Step
-from instrument.scanfile.frames import DETECTORS, Frame, Kind
+from instrument.scanfile.frames import DETECTORS, Detector, Kind
+from instrument.scanfile.layout import Slots
 from instrument.scanfile.reader import Scan
-from recon.arrays import Floats
+from recon.errors import InputError
 
 FRESH_DARKS = 3
+
+Filled = set[tuple[Detector, int]]
 
 
 class Task(NamedTuple):
@@ -21,49 +25,51 @@ class Task(NamedTuple):
 
 @dataclass(frozen=True)
 class Remainder:
-    """`gains` are those already chosen, by filter slot. `witnesses` show how the subject lay."""
+    """`gains` are those already chosen, by filter slot.
+
+    A scan that was interrupted takes its `fresh_darks` and `stillness_checks` before its `tasks`.
+    """
 
     tasks: list[Task]
     fresh_darks: list[Task]
+    stillness_checks: list[Step]
     gains: dict[int, float]
-    witnesses: list[Frame]
-    panel_dark: Floats | None
 
     @classmethod
     def of(cls, scan: Scan, planned: Planned) -> Self:
         places, room = assign_slots(scan.header.bench, planned.steps)
-        stored = {(name, slot) for name in DETECTORS for slot in getattr(scan, name).slots}
+        if any(len(getattr(scan, name).data) != each.number for name, each in room.items()):
+            raise InputError(f"{scan.path}: another version of lumitomo began it, and must end it")
+        filled = {(name, slot) for name in DETECTORS for slot in getattr(scan, name).slots}
         gains = {each.filter_slot: each.em_gain for each in scan.camera.readings}
         tasks, done = [], []
         for step, slots, cost in zip(planned.steps, places, planned.costs, strict=True):
             if slots:
-                shots = [s for s in step.shots if (s.detector, slots[s.detector]) not in stored]
+                shots = [s for s in step.shots if (s.detector, slots[s.detector]) not in filled]
             else:  # Test frames, which only a filter with no gain yet needs.
                 shots = [] if step.filter_slot in gains else list(step.shots)
             if shots:
                 tasks.append(Task(replace(step, shots=tuple(shots)), slots, cost.seconds))
             else:
                 done.append(step)
-        spares = {
-            name: [slot for slot in range(each.number)[-SPARE_DARKS:] if (name, slot) not in stored]
-            for name, each in room.items()
-        }
-        fresh_darks = [
-            Task(step, {shot.detector: spares[shot.detector].pop(0)})
-            for step in dict.fromkeys(done if tasks else [])
-            for shot in step.shots * FRESH_DARKS
-            if shot.kind == Kind.DARK and spares[shot.detector]
-        ]
-        witnesses = _witnesses(scan) if tasks else []
-        dark = scan.panel.of(Kind.DARK).counts().mean(axis=0) if witnesses else None
-        return cls(tasks, fresh_darks, gains, witnesses, dark)
+        if scan.panel.of(Kind.REPEAT):  # The optical views have ended, perhaps early.
+            tasks = [task for task in tasks if task.step.is_repeat]
+        if all(task.step.is_repeat for task in tasks):  # They are a check themselves.
+            return cls(tasks, [], [], gains)
+        taken_deg = [step.angle_deg for step in done if step.shots[0].kind == Kind.PROJECTION]
+        checks = repeats(planned.acquisition, taken_deg) if taken_deg else []
+        return cls(tasks, _fresh_darks(done, room, filled), checks, gains)
 
 
-def _witnesses(scan: Scan) -> list[Frame]:
-    """The last projection, and the one nearest a right angle from it: they show any shift."""
-    projections = scan.panel.of(Kind.PROJECTION)
-    if not projections:
-        return []
-    angles_deg = projections.values("angle_deg")
-    across = int(abs(angles_deg[-1] - angles_deg - 90).argmin())
-    return [projections[index] for index in sorted({across, len(projections) - 1})]
+def _fresh_darks(done: list[Step], room: dict[Detector, Slots], filled: Filled) -> list[Task]:
+    """Each sort of dark that the scan has taken, for as long as there are spare slots."""
+    spares = {
+        name: [slot for slot in range(each.number)[-SPARE_DARKS:] if (name, slot) not in filled]
+        for name, each in room.items()
+    }
+    return [
+        Task(step, {shot.detector: spares[shot.detector].pop(0)})
+        for step in dict.fromkeys(done)
+        for shot in step.shots * FRESH_DARKS
+        if shot.kind == Kind.DARK and spares[shot.detector]
+    ]

@@ -9,17 +9,15 @@ from instrument.engine.executor import Executor
 from instrument.engine.observer import Tracker
 from instrument.engine.remainder import Remainder, Task
 from instrument.engine.rig import Rig
-from instrument.engine.stillness import MAX_SHIFT_MM, shift_mm
 from instrument.protocol.model import Protocol
-from instrument.protocol.plan import panel_shot
 from instrument.protocol.rehearsal import Job
-from instrument.protocol.steps import Step
 from instrument.safety.dose import DoseAccount, Ledger
-from instrument.scanfile.frames import Kind
 from instrument.scanfile.journal import write_journal
 from instrument.scanfile.reader import Scan
+from instrument.scanfile.stillness import moved_since_ct_mm
 from instrument.scanfile.store import Store
 from instrument.scanfile.writer import ScanWriter
+from recon.xray.motion import STILL_MM
 
 
 class Scanning:
@@ -60,9 +58,7 @@ class Scanning:
         next_steps = [task.step for task in tasks[1:]]
         for index, (task, following) in enumerate(zip_longest(tasks, next_steps)):
             if task.step.optional and self._is_enough():
-                self._rig.sources.off()
-                self._notice("The error bars are small enough: the scan ends here.")
-                self._tracker.advance("Done", sum(each.seconds for each in tasks[index:]))
+                self._end_early(tasks[index:])
                 return
             for frame in self._executor.take(task.step, following):
                 if frame.detector in task.places:
@@ -74,18 +70,30 @@ class Scanning:
         self._store.flush()  # Whoever judges reads the file.
         return self._observer.enough()
 
+    def _end_early(self, tasks: list[Task]) -> None:
+        self._rig.sources.off()
+        self._notice("The error bars are small enough: the optical views end here.")
+        skipped_s = sum(task.seconds for task in tasks if not task.step.is_repeat)
+        self._tracker.advance(tasks[0].step.activity, skipped_s)
+        self._take([task for task in tasks if task.step.is_repeat])
+
     def _check_stillness(self) -> None:
-        ct, dark = self._job.planned.acquisition, self._left.panel_dark
-        for before in self._left.witnesses:
-            assert dark is not None
-            self._tracker.advance("Checking that the subject has not moved", 0)
-            step = Step((panel_shot(ct, Kind.PROJECTION),), before.reading.angle_deg, beam=ct.beam)
-            moved_mm = shift_mm(self._rig.bench, dark, before, *self._executor.take(step))
-            if moved_mm > MAX_SHIFT_MM:
-                raise DeviceError(
-                    f"the subject has moved since the scan stopped, by {moved_mm:.1f} mm or more. "
-                    "Its old views would not match new ones: start a new scan"
-                )
+        """The frames are judged with the beam off, and not stored."""
+        if not (steps := self._left.stillness_checks):
+            return
+        self._tracker.advance(steps[0].activity, 0)
+        frames = [
+            frame
+            for step, following in zip_longest(steps, steps[1:])
+            for frame in self._executor.take(step, following)
+        ]
+        with Scan(self._path) as scan:
+            moved_mm = moved_since_ct_mm(scan, frames)
+        if moved_mm >= STILL_MM:
+            raise DeviceError(
+                f"the subject has moved since its last projections, by about {moved_mm:.2f} mm. "
+                "Its old views would not match new ones: start a new scan"
+            )
 
     def _log_dose(self, mgy: float) -> None:
         self._ledger.add(self._job.subject.id, mgy, self._path.absolute())

@@ -17,11 +17,10 @@ from recon.xray.alignment import align
 from recon.xray.corrections import StripeFilter, WaterLinearisation
 from recon.xray.fdk import VIEWS_PER_BATCH, Fdk
 from recon.xray.geometry import ConeBeam
-from recon.xray.motion import MotionWatch
+from recon.xray.motion import STILL_MM, MotionWatch
 from recon.xray.spectrum import Spectrum
 
 SHADOW = 0.85  # of the level in air
-STILL_MM = 0.15
 ALIGNMENT_VIEWS, ALIGNMENT_ROWS = 360, 4
 TRUNCATED_SHARE = 0.1  # of the rows, in shadow at one side of a frame
 
@@ -84,9 +83,7 @@ class CtBuilder:
         return self._fdk.volume
 
     def stillness(self) -> Check:
-        moved_mm = self._motion.movement_mm()
-        verb = "kept still to" if moved_mm < STILL_MM else "moved by about"
-        return Check("Motion", moved_mm < STILL_MM, f"the subject {verb} {moved_mm:.2f} mm")
+        return motion_check("during the CT", self._motion.movement_mm())
 
     def catch_up(self, views: Projections) -> None:
         """Take in each whole batch that has arrived."""
@@ -115,6 +112,11 @@ class CtBuilder:
             )
         integrals = line_integrals(passed / np.float32(air))
         return self._linearise(integrals) if self._linearise else integrals
+
+
+def motion_check(when: str, moved_mm: float) -> Check:
+    verb = "kept still to" if moved_mm < STILL_MM else "moved by about"
+    return Check(f"Motion {when}", moved_mm < STILL_MM, f"the subject {verb} {moved_mm:.2f} mm")
 
 
 def self_aligned(views: Projections) -> tuple[Projections, Check]:

@@ -75,7 +75,8 @@ class Follower:
 
 def _goes_on(scan: Scan) -> bool:
     """Optical views that were taken along with the CT end with it."""
-    return not scan.finished and scan.camera.readings[-1].time_s > scan.panel.readings[-1].time_s
+    ct_end_s = scan.panel.of(Kind.PROJECTION).readings[-1].time_s
+    return not scan.finished and scan.camera.readings[-1].time_s > ct_end_s
 
 
 def _send(message: Estimate | Outcome | InputError) -> None:

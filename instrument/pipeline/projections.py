@@ -6,10 +6,11 @@ import numpy as np
 
 from calibration.panel import PanelResponse
 from instrument.pipeline.calibrations import Calibrations
-from instrument.pipeline.ct import Projections, self_aligned
+from instrument.pipeline.ct import Projections, motion_check, self_aligned
 from instrument.results.outcome import Check
 from instrument.scanfile.frames import Kind
 from instrument.scanfile.reader import Scan, Stack
+from instrument.scanfile.stillness import moved_since_ct_mm
 from recon.arrays import Floats
 from recon.errors import InputError
 from recon.xray.spectrum import Spectrum
@@ -68,6 +69,12 @@ class PanelFrames:
 
     def turned(self, stage_deg: Floats) -> Floats:
         return np.array([self.geometry.pose(angle).angle_deg for angle in stage_deg])
+
+
+def stillness_since_ct(scan: Scan) -> list[Check]:
+    """A scan has repeats if its optical views went on after the CT, and it ran to its end."""
+    repeats = list(scan.panel.of(Kind.REPEAT))
+    return [motion_check("after the CT", moved_since_ct_mm(scan, repeats))] if repeats else []
 
 
 def mean_frame(stack: Stack) -> Floats:

@@ -63,6 +63,10 @@ class Ct(Table):
     def beam(self) -> Beam:
         return Beam(kv=self.kv, ma=self.ma)
 
+    @property
+    def angles_deg(self) -> list[float]:
+        return [view * self.arc_deg / self.views for view in range(self.views)]
+
 
 class Optical(Ct):
     """What XLCT and FMT share. With `auto_exposure`, `exposure_s` and `em_gain` are ceilings.
@@ -111,9 +115,11 @@ def _by_its_mode(table: object) -> object:
     mode = str(table.get("mode", "")).strip().lower()
     if mode not in MODES:
         raise ValueError(f"mode must be one of: {', '.join(MODES)}")
-    for key in table.keys() - MODES[mode].model_fields:
+    unknown = {key: value for key, value in table.items() if key not in MODES[mode].model_fields}
+    for key in unknown:
         if owners := [name for name, other in MODES.items() if key in other.model_fields]:
             raise ValueError(f"{key} is not allowed in mode {mode}, only in {' and '.join(owners)}")
+    validate(unknown, MODES[mode], f"mode {mode}")  # So that only this mode's keys are offered.
     return MODES[mode].model_validate(table | {"mode": mode})
 
 

@@ -1,5 +1,6 @@
 """Expand an acquisition into the list of steps that the run, the dry run and resume all read."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from drivers.shots import Exposure
@@ -29,7 +30,18 @@ def plan(bench: Bench, acquisition: Ct) -> list[Step]:
         steps += _xlct_views(bench, acquisition)
     else:
         steps += _projections(acquisition)
+    if all(shot.detector == "camera" for shot in steps[-1].shots):  # The CT can't vouch for it.
+        steps += repeats(acquisition, acquisition.angles_deg)
     return steps
+
+
+def repeats(ct: Ct, taken_deg: Sequence[float]) -> list[Step]:
+    """The last projection again, and the one nearest a right angle from it: they show any shift."""
+    across_deg = min(taken_deg, key=lambda angle: abs(taken_deg[-1] - angle - 90))
+    shots = (panel_shot(ct, Kind.REPEAT),)
+    return [
+        Step(shots, angle_deg, beam=ct.beam) for angle_deg in sorted({across_deg, taken_deg[-1]})
+    ]
 
 
 def spread_order(count: int) -> list[int]:
@@ -78,9 +90,8 @@ def _panel_references(bench: Bench, acquisition: Ct) -> list[Step]:
 
 
 def _projections(acquisition: Ct) -> list[Step]:
-    shot, views = panel_shot(acquisition, Kind.PROJECTION), acquisition.views
-    beam = acquisition.beam
-    return [Step((shot,), view * acquisition.arc_deg / views, beam=beam) for view in range(views)]
+    shots, beam = (panel_shot(acquisition, Kind.PROJECTION),), acquisition.beam
+    return [Step(shots, angle_deg, beam=beam) for angle_deg in acquisition.angles_deg]
 
 
 def _xlct_views(bench: Bench, xlct: Xlct) -> list[Step]:

@@ -14,6 +14,7 @@ ACTIVITIES = {
     Kind.LUMINESCENCE: "Optical views",
     Kind.EXCITATION: "Optical views",
     Kind.FLUORESCENCE: "Optical views",
+    Kind.REPEAT: "Checking that the subject has not moved",
 }
 
 
@@ -35,8 +36,8 @@ class Step:
     """A whole state of the bench, and the frames to take in it, at most one for each detector.
 
     A step depends on no other, so it can be taken again after a pause, a bad frame or a crash.
-    A source that it doesn't name is off. `filter_slot` 0 leaves the wheel alone. The scan may end
-    before an `optional` step.
+    A source that it doesn't name is off. `filter_slot` 0 leaves the wheel alone. Before an
+    `optional` step, the scan may skip to the repeats that end it.
     """
 
     shots: tuple[Shot, ...]
@@ -46,6 +47,10 @@ class Step:
     laser_mw: float = 0.0
     filter_slot: int = 0
     optional: bool = False
+
+    @property
+    def is_repeat(self) -> bool:
+        return any(shot.kind == Kind.REPEAT for shot in self.shots)
 
     @property
     def activity(self) -> str:

@@ -83,6 +83,7 @@ def _entry(file: h5py.File, header: Header, detector: Detector, slots: Slots) ->
         place(layout.DATA), shape, slots.dtype, dcpl=early, fill_time="never"
     )
     file[place(layout.KEY)] = np.full(slots.number, Kind.INVALID, "i1")
+    file[place(layout.IS_REPEAT)] = np.zeros(slots.number, "i1")
     for column in layout.COLUMNS.values():
         _quantity(file, place(column.path), np.zeros(slots.number, "<f8"), column.units)
 

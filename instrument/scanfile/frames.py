@@ -11,7 +11,11 @@ DETECTORS: tuple[Detector, ...] = ("panel", "camera")
 
 
 class Kind(IntEnum):
-    """The first four are NXtomo's image keys. Test frames set the exposure, and are not stored."""
+    """The first four are NXtomo's image keys.
+
+    Test frames set the exposure, and are not stored. A repeat is a projection that was taken again
+    to see whether the subject has moved, and is no part of the CT.
+    """
 
     PROJECTION = 0
     FLAT = 1
@@ -21,6 +25,7 @@ class Kind(IntEnum):
     EXCITATION = 5
     FLUORESCENCE = 6
     TEST = 7
+    REPEAT = 8
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,8 @@ ENTRIES: dict[Detector, str] = {"panel": "entry", "camera": "optical"}
 SENSORS: dict[Detector, str] = {"panel": "instrument/detector", "camera": "instrument/camera"}
 DATA = "{sensor}/data"
 KEY = "{sensor}/image_key"
+# Commits a repeat. Its image key stays invalid, so that other programs leave it out of the CT.
+IS_REPEAT = "readings/is_repeat"
 
 
 class Column(NamedTuple):

@@ -115,6 +115,8 @@ class Scan:
             return Stack(detector, None)
         # The keys come first, so that all that a valid one vouches for has been written.
         keys = dataset(layout.KEY)[()].tolist()
+        for slot in np.flatnonzero(self._file.get(layout.place(detector, layout.IS_REPEAT), [])):
+            keys[slot] = Kind.REPEAT
         columns = {name: dataset(each.path)[()].tolist() for name, each in layout.COLUMNS.items()}
         columns["filter_slot"] = [int(slot) for slot in columns["filter_slot"]]
         slots = tuple(slot for slot, key in enumerate(keys) if key != Kind.INVALID)

@@ -15,15 +15,20 @@ import numpy as np
 
 from instrument.scanfile import layout
 from instrument.scanfile.create import create_scan
-from instrument.scanfile.frames import Detector, Frame
+from instrument.scanfile.frames import Detector, Frame, Kind
 from instrument.scanfile.layout import Header, Slots, place
 
 DOUBLE = struct.Struct("<d")
+FOR_EACH_SLOT = (
+    layout.DATA,
+    layout.KEY,
+    layout.IS_REPEAT,
+    *(column.path for column in layout.COLUMNS.values()),
+)
 
 
 class ScanWriter:
     def __init__(self, path: Path) -> None:
-        self._offsets: dict[str, int] = {}
         self._slots: dict[Detector, Slots] = {}
         with h5py.File(path, locking=False) as file:
             names = [layout.FINISHED, layout.DOSE]
@@ -31,8 +36,7 @@ class ScanWriter:
                 if entry in file:
                     data = file[place(detector, layout.DATA)]
                     self._slots[detector] = Slots(len(data), data.shape[1:], data.dtype.str)
-                    columns = [column.path for column in layout.COLUMNS.values()]
-                    names += [place(detector, name) for name in (layout.DATA, layout.KEY, *columns)]
+                    names += [place(detector, name) for name in FOR_EACH_SLOT]
             self._offsets = {name: file[name].id.get_offset() for name in names}
         self._file = path.open("r+b")
 
@@ -50,10 +54,12 @@ class ScanWriter:
         keys = []
         for slot, frame in frames:
             self._write_frame(slot, frame)
-            keys.append((place(frame.detector, layout.KEY), slot, frame.reading.kind))
+            kind = frame.reading.kind
+            name, key = (layout.IS_REPEAT, 1) if kind == Kind.REPEAT else (layout.KEY, kind)
+            keys.append((place(frame.detector, name), slot, key))
         self._sync()
-        for name, slot, kind in keys:
-            self._write(name, slot, bytes([kind]))
+        for name, slot, key in keys:
+            self._write(name, slot, bytes([key]))
         self._sync()
 
     def set_dose(self, dose_mgy: float) -> None:

@@ -45,6 +45,24 @@ def test_resume_gives_every_view_once_at_one_gain(tmp_path, mode, at_frame):
         assert len(gains) == {"xlct": 1, "fmt": 2}[mode]
 
 
+def test_a_scan_that_had_ended_early_gets_only_its_last_repeat(tmp_path):
+    class Satisfied(Notes):
+        def enough(self):
+            return True
+
+        def frame(self, frame):
+            if frame.reading.kind == Kind.REPEAT:
+                rig.stop()
+
+    protocol = short_protocol(optical_views=12, stop_at_sd_mm=0.1)
+    with Rig(small_bench(), PlainScene()) as rig, pytest.raises(Stopped):
+        run_protocol(rig, protocol, tmp_path, Satisfied())
+    resume(tmp_path, PlainScene())
+    with Scan(tmp_path) as scan:
+        assert (scan.finished, len(scan.camera.of(Kind.LUMINESCENCE))) == (True, 6)
+        assert list(scan.panel.of(Kind.REPEAT).values("angle_deg")) == [240, 330]
+
+
 def test_resume_can_itself_be_interrupted_more_often_than_there_are_spare_darks(tmp_path):
     interrupt(short_protocol("ct", views=24), tmp_path, PlainScene(), 5)
     for _ in range(12):

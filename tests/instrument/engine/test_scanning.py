@@ -270,7 +270,25 @@ def test_an_early_stop_takes_the_ct_first_then_spread_views(rig, tmp_path):
         views = scan.camera.of(Kind.LUMINESCENCE)
         assert scan.finished
         assert sorted(views.values("angle_deg")) == list(range(0, 360, 45))
-        assert views.values("time_s").min() > scan.panel.values("time_s").max()
+        ct_s, repeats_s = (
+            scan.panel.of(kind).values("time_s") for kind in (Kind.PROJECTION, Kind.REPEAT)
+        )
+        assert ct_s.max() < views.values("time_s").min()
+        assert list(repeats_s > views.values("time_s").max()) == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("mode", "keys", "repeated_deg"),
+    [
+        ("ct", {}, []),
+        ("xlct", {"filters": ["620", "720"]}, []),
+        ("xlct", {"filters": ["620", "720"], "optical_views": 12}, [240, 330]),
+        ("fmt", {"arc_deg": 216}, [108, 198]),
+    ],
+)
+def test_two_projections_are_repeated_if_light_is_taken_after_the_ct(mode, keys, repeated_deg):
+    (planned,) = rehearse(small_bench(), short_protocol(mode, **keys)).sequence
+    assert [step.angle_deg for step in planned.steps if step.is_repeat] == repeated_deg
 
 
 def test_a_scan_is_never_overwritten(rig, tmp_path):

@@ -43,7 +43,11 @@ def test_numbers_serve_as_names_and_models_lie_beside_the_protocol(tmp_path):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("viewz = 3", r"unknown key sequence\[1\]\.viewz \(did you mean views\?\)"),
+        ("viewz = 3", r"sequence\[1\]: mode xlct: unknown key viewz \(did you mean views\?\)"),
+        (
+            '[[sequence]]\nmode = "ct"\nangle = 3',
+            "Allowed there: arc_deg, darks, fallback, flats, kv,",
+        ),
         ("views = 0", r"sequence\[1\]\.views = 0: .* greater than or equal to 1$"),
         ("views = 9999999999", "less than or equal to 20000$"),
         ("exposure_s = nan", "finite number$"),

@@ -29,9 +29,8 @@ def frame(angle_deg):
 @pytest.fixture(scope="module")
 def taken(tmp_path_factory):
     with Rig(small_bench(), PlainScene()) as rig:
-        (path,) = run_protocol(
-            rig, short_protocol(), tmp_path_factory.mktemp("scan"), notes := Notes()
-        )
+        folder = tmp_path_factory.mktemp("scan")
+        (path,) = run_protocol(rig, short_protocol("fmt"), folder, notes := Notes())
     return path, notes.frames
 
 
@@ -85,7 +84,7 @@ def test_a_truncated_a_foreign_and_a_newer_file_are_named(tmp_path, taken):
         Scan(path)
 
 
-def test_tomoscan_reads_the_same_frames(taken):
+def test_tomoscan_reads_the_same_frames_and_no_repeat(taken):
     from tomoscan.esrf.scan.nxtomoscan import NXtomoScan
     from tomoscan.validator import ReconstructionValidator
 

@@ -5,7 +5,7 @@ import pytest
 from analytic_ct import BEAM, line_integrals
 
 from recon.xray.alignment import Alignment, align
-from recon.xray.motion import MotionWatch
+from recon.xray.motion import MotionWatch, movement_between_mm
 
 TURN = np.arange(0, 360, 4.0)
 SPHERES = np.array([(9, 2, 0, 4, 0.05), (-5, 8, 1, 3, 0.1), (0, 0, 0, 14, 0.03)])
@@ -44,3 +44,30 @@ def test_a_shift_during_the_turn_is_measured(shift_mm, least_mm, most_mm):
     moved = SPHERES + np.array([*shift_mm, 0, 0])
     watch.add(line_integrals(BEAM, TURN[28:], moved), TURN[28:])
     assert least_mm <= watch.movement_mm() < most_mm
+
+
+def moved_mm(before, after, photons=3000):
+    """The second take has a tube that gives 3% less."""
+    rng, angles_deg = np.random.default_rng(0), np.array([30.0, 120.0])
+    takes = [
+        rng.poisson(output * photons * np.exp(-line_integrals(BEAM, angles_deg, *body))) * 1.0
+        for output, body in ((1, before), (0.97, after))
+    ]
+    return movement_between_mm(*takes, angles_deg, BEAM.pixel_at_axis_mm[0])
+
+
+@pytest.mark.parametrize("shift_mm", [(0.2, 0, 0), (0, 0.2, 0), (0, 0, 0.2), (-2, 1, 2)])
+def test_a_shift_between_two_takes_is_measured(shift_mm):
+    moved = SPHERES + np.array([*shift_mm, 0, 0])
+    assert moved_mm([SPHERES], [moved]) == pytest.approx(np.linalg.norm(shift_mm), rel=0.1)
+
+
+def test_a_part_that_moved_within_a_still_body_shows():
+    moved = SPHERES + np.array([[0, 0, 1, 0, 0], [0, 0, -1, 0, 0], [0, 0, 0, 0, 0]])
+    assert moved_mm([SPHERES], [moved]) > 0.3
+
+
+@pytest.mark.parametrize("photons", [100, 3000])
+@pytest.mark.parametrize("body", [[SPHERES], [[], (10, 0.04)]], ids=["spheres", "endless rod"])
+def test_noise_is_not_taken_for_movement(body, photons):
+    assert moved_mm(body, body, photons) < 0.075
