@@ -7,6 +7,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_valida
 
 from drivers.shots import Exposure
 
+LOOPBACK = "127.0.0.1"  # Where `lumitomo emulate` serves its devices.
+
 Positive = Annotated[float, Field(gt=0)]
 NotNegative = Annotated[float, Field(ge=0)]
 Pixels = Annotated[int, Field(ge=1, le=16384)]

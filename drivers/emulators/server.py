@@ -13,9 +13,9 @@ from typing import Any
 from drivers.emulators.base import Client, Fault, WireEmulator
 from drivers.emulators.bench import EmulatedBench
 from drivers.emulators.sensor import SensorEmulator
+from drivers.settings import LOOPBACK
 from drivers.shots import Exposure
 
-LOOPBACK = "127.0.0.1"
 POLL_S = 0.05
 MAX_CALL_BYTES = 1000
 

@@ -5,6 +5,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from drivers.settings import (
+    LOOPBACK,
     CameraSettings,
     DeviceSettings,
     Filter,
@@ -89,10 +90,17 @@ class Bench(Table):
         return all(each.emulated or each.port for each in (self.panel, self.camera))
 
     @property
+    def served(self) -> bool:
+        """Whether its X-rays and its pixels are those of `lumitomo emulate`."""
+        return self.detectors_emulated and self.xray.port.startswith(f"socket://{LOOPBACK}:")
+
+    @property
     def addresses(self) -> set[str]:
-        """What only one program may hold: the port, or else the make, of each outside device."""
-        outside = [device for device in self.devices.values() if not device.emulated]
-        return {(device.port or f"{device.driver} of {self.name}").casefold() for device in outside}
+        """Of the devices outside this process. Only one program may hold each."""
+        return {self.address_of(each) for each in self.devices.values() if not each.emulated}
+
+    def address_of(self, device: DeviceSettings) -> str:
+        return (device.port or f"{device.driver} of {self.name}").casefold()
 
     def is_same_but_for_ports(self, other: Self) -> bool:
         ports = {role: {"port", "baud"} for role in self.devices}

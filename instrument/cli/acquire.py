@@ -1,6 +1,8 @@
 """Commands that drive the bench."""
 
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -68,29 +70,25 @@ def scan(
         protocol = protocol if subject is None else protocol.for_subject(subject)
         rehearsal = rehearse(bench, protocol)
     require_space(out or Path(), rehearsal.disk_bytes)
+    if any(each.is_described for each in protocol.subjects):
+        from instrument.workflow import check_subjects
 
-    from instrument.cli.supervise import confirm_sources, supervised
-    from instrument.workflow import check_subjects, rig_for, scan_and_reconstruct
-
-    if dry_run:
         check_subjects(bench, protocol)
+    if dry_run:
         show(as_json, rehearsal.facts(), rehearsal.describe())
         return
+
+    from instrument.cli.supervise import confirm_sources, supervised
+    from instrument.workflow import rig_for, scan_and_reconstruct
+
     _tell(rehearsal.describe())
     confirm_sources(bench, yes)
-    folder = new_folder(out, path_safe(protocol.name))
-    try:
+    with _saying_how_to_go_on(folder := new_folder(out, path_safe(protocol.name))):
         rig = rig_for(bench, notice=_tell)
         finished = supervised(
             rig,
             lambda observer: scan_and_reconstruct(rig, protocol, folder, observer, not no_recon),
         )
-    except DeviceError as error:
-        advice = f'\nThe frames so far are kept. To go on: lumitomo resume "{folder}"'
-        raise DeviceError(f"{error}{advice * any(folder.iterdir())}") from error
-    finally:
-        if not any(folder.iterdir()):
-            folder.rmdir()
     _show_finished(as_json, folder, finished)
 
 
@@ -110,7 +108,8 @@ def resume(
     from instrument.workflow import resume_and_reconstruct, rig_for
 
     folder = folder.parent if folder.is_file() else folder
-    bench = _bench(bench_file) if bench_file else stored_header(folder).bench
+    header = stored_header(folder)
+    bench = _bench(bench_file) if bench_file else header.bench
     confirm_sources(bench, yes)
     rig = rig_for(bench, notice=_tell)
     finished = supervised(
@@ -218,6 +217,23 @@ def condition(
 
 def _tell(text: str) -> None:
     typer.echo(text, err=True)
+
+
+@contextmanager
+def _saying_how_to_go_on(folder: Path) -> Iterator[None]:
+    """A folder that got no scan is taken away, so that the same command can be given again."""
+    from instrument.scanfile.layout import SCAN_NAME
+
+    try:
+        yield
+    except (DeviceError, OSError) as error:
+        advice = "No frame was taken and no dose given. Start the scan again."
+        if any(folder.rglob(SCAN_NAME)):
+            advice = f'The frames so far are kept. To go on: lumitomo resume "{folder}"'
+        raise DeviceError(f"{error}\n{advice}") from error
+    finally:
+        with suppress(OSError):  # Only an empty one goes.
+            folder.rmdir()
 
 
 def _bench(path: Path | None) -> "Bench":

@@ -11,6 +11,7 @@ from instrument.engine.observer import Observer, Tracker
 from instrument.engine.rig import Rig
 from instrument.protocol.model import Beam
 from instrument.safety.dose import Ledger
+from recon.errors import InputError
 
 LONGEST_IDLE = timedelta(days=90)
 FIRST_HOLD_S, HOLD_S = 900.0, 300.0
@@ -38,7 +39,10 @@ def ladder(tube: XraySettings) -> list[Rung]:
 
 def condition(rig: Rig, observer: Observer, first_rung: int = 1) -> None:
     """An arc stops it like any other fault: the operator starts it again a rung lower."""
-    rungs = list(enumerate(ladder(rig.bench.xray), 1))[first_rung - 1 :]
+    rungs = list(enumerate(ladder(rig.bench.xray), 1))
+    if not 1 <= first_rung <= len(rungs):
+        raise InputError(f"--from {first_rung}: this tube's rungs are 1 to {len(rungs)}")
+    rungs = rungs[first_rung - 1 :]
     tracker = Tracker(observer, sum(rung.hold_s for _, rung in rungs))
     with rig.working():
         for number, (beam, hold_s) in rungs:

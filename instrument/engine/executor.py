@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from drivers.errors import BadFrameError, DeviceError
@@ -42,7 +42,8 @@ class Executor:
                 yield
         finally:
             self._tally_dose()
-            self._dose.settle()
+            with suppress(OSError):  # Too much stays on the books, and no graver error is hidden.
+                self._dose.settle()
 
     def take(self, step: Step, following: Step | None = None) -> list[Frame]:
         """One good frame for each shot. The stages set off for the `following` step early."""

@@ -2,9 +2,13 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from instrument.protocol.model import Subject
 from instrument.scanfile.frames import Frame
+
+if TYPE_CHECKING:
+    from instrument.pipeline.live import Estimate
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,9 @@ class Observer:
 
     def frame(self, frame: Frame) -> None:
         """A good frame, on its way to the file."""
+
+    def estimate(self, estimate: "Estimate") -> None:
+        """The sources so far, where optical views follow the CT. It comes from another thread."""
 
     def notice(self, text: str) -> None:
         """Something that the operator should know: a hold, a retake, a subject that has moved."""

@@ -59,7 +59,10 @@ def stored_header(folder: Path) -> Header:
     """The header of the first scan of a run, which holds its bench and protocol."""
     scans = [*folder.glob(SCAN_NAME), *sorted(folder.glob(f"*/{SCAN_NAME}"))]
     if not scans:
-        raise InputError(f"{folder}: holds no {SCAN_NAME} to resume")
+        raise InputError(
+            f"{folder}: holds no {SCAN_NAME} to resume. A scan that ended while homing or cooling "
+            "has none, and gave no dose: start it again with `lumitomo scan`"
+        )
     with Scan(scans[0]) as scan:
         if scan.header.protocol is None:
             raise InputError(f"{scan.path}: was converted from other files, and can't be resumed")

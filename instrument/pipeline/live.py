@@ -4,12 +4,14 @@ import pickle
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from instrument.results.outcome import Outcome
+from instrument.safety.system import detached
 from instrument.scanfile.frames import Kind
 from instrument.scanfile.reader import Scan
 from recon.result import Source
@@ -32,8 +34,13 @@ def optical_frames(scan: Scan) -> int:
 class LiveReconstruction:
     """Follows a scan file as it fills. The CT accumulates, and then each optical view counts."""
 
-    def __init__(self, scan_file: Path, method: str | None = None) -> None:
-        self._scan_file, self._method = scan_file, method
+    def __init__(
+        self,
+        scan_file: Path,
+        method: str | None = None,
+        on_estimate: Callable[[Estimate], None] = lambda estimate: None,
+    ) -> None:
+        self._scan_file, self._method, self._on_estimate = scan_file, method, on_estimate
         self._latest: Estimate | None = None
         self._end: Outcome | Exception | None = None
         self._news = threading.Condition()
@@ -41,7 +48,7 @@ class LiveReconstruction:
     def __enter__(self) -> Self:
         command = [sys.executable, "-P", "-m", WORKER, str(self._scan_file), self._method or ""]
         self._process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **detached()
         )
         self._listener = threading.Thread(target=self._listen, name="live", daemon=True)
         self._listener.start()
@@ -98,3 +105,5 @@ class LiveReconstruction:
                 else:
                     self._end = message
                 self._news.notify_all()
+            if isinstance(message, Estimate):
+                self._on_estimate(message)

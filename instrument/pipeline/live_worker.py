@@ -8,6 +8,7 @@ import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 import psutil
 
@@ -29,6 +30,11 @@ class Follower:
         self._analysis: Analysis | None = None
         self._ended = threading.Event()
         self._estimating = False
+        self._orders, self._answers = _private_pipes()
+
+    def send(self, message: Estimate | Outcome | InputError) -> None:
+        pickle.dump(message, self._answers)
+        self._answers.flush()
 
     def run(self) -> Outcome:
         signal.signal(signal.SIGINT, self._drop_estimate)
@@ -38,7 +44,7 @@ class Follower:
             with Scan(self._path) as scan, blame(scan.path):
                 if self._follow_ct(scan) and optical_frames(scan) > frames and _goes_on(scan):
                     frames = optical_frames(scan)
-                    _send(Estimate(frames, self._sources(scan)))
+                    self.send(Estimate(frames, self._sources(scan)))
         with Scan(self._path) as scan, blame(scan.path):
             if self._analysis and self._follow_ct(scan):
                 return self._analysis.outcome(scan, self._method)
@@ -62,7 +68,7 @@ class Follower:
         return ()
 
     def _await_end(self) -> None:
-        while os.read(sys.stdin.fileno(), 64):
+        while os.read(self._orders, 64):
             self._ended.set()
             _thread.interrupt_main()
         os._exit(1)  # the scan's process has gone
@@ -75,22 +81,30 @@ class Follower:
 
 def _goes_on(scan: Scan) -> bool:
     """Optical views that were taken along with the CT end with it."""
-    ct_end_s = scan.panel.of(Kind.PROJECTION).readings[-1].time_s
-    return not scan.finished and scan.camera.readings[-1].time_s > ct_end_s
+    return not scan.finished and scan.header.acquisition.has_light_after_ct
 
 
-def _send(message: Estimate | Outcome | InputError) -> None:
-    pickle.dump(message, sys.stdout.buffer)
-    sys.stdout.buffer.flush()
+def _private_pipes() -> tuple[int, BinaryIO]:
+    """Take the pipes off the standard streams, where libraries could get at them.
+
+    A stray print would spoil a pickle. And on Windows, loading a Fortran library hangs for as long
+    as another thread is reading standard input.
+    """
+    orders, answers = os.dup(0), os.fdopen(os.dup(1), "wb")
+    with Path(os.devnull).open("r+b") as nothing:
+        os.dup2(nothing.fileno(), 0)
+        os.dup2(nothing.fileno(), 1)
+    return orders, answers
 
 
 def main() -> None:
     with suppress(psutil.AccessDenied):  # it is lower already
         psutil.Process().nice(LOW_PRIORITY)
+    follower = Follower(Path(sys.argv[1]), sys.argv[2] or None)
     try:
-        _send(Follower(Path(sys.argv[1]), sys.argv[2] or None).run())
+        follower.send(follower.run())
     except InputError as error:
-        _send(error)
+        follower.send(error)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,13 @@
 """Check a step against what the bench can do, before anything moves."""
 
+import numpy as np
+
 from drivers.settings import StageSettings
 from instrument.bench.model import Bench
+from instrument.protocol.model import Ct
 from instrument.protocol.steps import Step
 from recon.errors import InputError
+from recon.xray.coverage import ray_weights
 
 
 def check_step(bench: Bench, step: Step) -> None:
@@ -27,6 +31,17 @@ def check_position(bench: Bench, angle_deg: float, height_mm: float) -> None:
         _check_travel(bench.translation, height_mm, "heights_mm: a height")
     elif height_mm:
         raise InputError("heights_mm: a bench with no [translation] stage allows only 0")
+
+
+def why_no_ct(bench: Bench, ct: Ct) -> str:
+    """Views that are too few, or cover too little, may be taken. But they give no CT."""
+    half_width_mm = bench.panel.columns * bench.panel.pixel_mm / 2
+    half_fan_deg = np.degrees(np.arctan([half_width_mm / bench.geometry.source_to_panel_mm]))
+    try:
+        ray_weights(np.array(ct.angles_deg), half_fan_deg)
+    except InputError as error:
+        return str(error)
+    return ""
 
 
 def _check_travel(stage: StageSettings, position: float, what: str) -> None:

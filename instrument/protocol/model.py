@@ -39,6 +39,11 @@ class Subject(Table):
     probe: str | None = None
     optics: dict[str, TissueOverride] = Field(default_factory=dict)
 
+    @property
+    def is_described(self) -> bool:
+        """Whether it has anything for the reconstruction, which may then be wrong."""
+        return bool(self.model or self.optics or self.probe)
+
 
 class Beam(Table):
     kv: Positive
@@ -62,6 +67,10 @@ class Ct(Table):
     @property
     def beam(self) -> Beam:
         return Beam(kv=self.kv, ma=self.ma)
+
+    @property
+    def has_light_after_ct(self) -> bool:
+        return False
 
     @property
     def angles_deg(self) -> list[float]:
@@ -89,9 +98,13 @@ class Xlct(Optical):
     mode: Literal["xlct"] = "xlct"  # type: ignore[assignment]
     stop_at_sd_mm: Positive | None = None
 
+    @property
+    def has_light_after_ct(self) -> bool:
+        return self.stop_at_sd_mm is not None
+
     @model_validator(mode="after")
     def _optical_views_are_ct_views(self) -> Self:
-        if self.stop_at_sd_mm is None and self.optical_views > self.views:
+        if not self.has_light_after_ct and self.optical_views > self.views:
             raise ValueError(f"optical_views may be at most views, which is {self.views}")
         return self
 
@@ -104,6 +117,10 @@ class Fmt(Optical):
     emission_nm: float = Field(default=720.0, ge=400, le=1000)
     heights_mm: Annotated[tuple[float, ...], Field(max_length=100), ONE_OR_MORE] = (-7.0, 0.0, 7.0)
     laser_mw: Positive = 10.0
+
+    @property
+    def has_light_after_ct(self) -> bool:
+        return True
 
 
 MODES: dict[str, type[Ct]] = {"ct": Ct, "xlct": Xlct, "fmt": Fmt}

@@ -98,7 +98,7 @@ def _xlct_views(bench: Bench, xlct: Xlct) -> list[Step]:
     slots, lit = emission_slots(bench, xlct), Step((), beam=xlct.beam)
     references = _camera_references(bench, xlct, slots, lit)
     shot, count = camera_shot(bench, xlct, Kind.LUMINESCENCE), xlct.optical_views
-    if xlct.stop_at_sd_mm is not None:
+    if xlct.has_light_after_ct:
         return _projections(xlct) + references + [
             Step((shot,), 360 * view / count, beam=xlct.beam, filter_slot=slot,
                  optional=rank >= FEWEST_OPTICAL_VIEWS and slot == slots[0])

@@ -7,7 +7,7 @@ from itertools import pairwise, product
 from typing import Any, Self
 
 from instrument.bench.model import Bench
-from instrument.protocol.limits import check_step
+from instrument.protocol.limits import check_step, why_no_ct
 from instrument.protocol.model import Ct, Protocol, Subject
 from instrument.protocol.plan import plan, with_possible_beam
 from instrument.protocol.slots import assign_slots
@@ -15,7 +15,7 @@ from instrument.protocol.steps import Step
 from instrument.protocol.timing import Cost, costs, homing_s
 from instrument.safety.dose import Ledger
 from instrument.scanfile.create import frame_bytes
-from recon.errors import InputError
+from recon.errors import InputError, blame
 
 MAX_SCANS = 10_000
 
@@ -70,17 +70,15 @@ class Rehearsal:
 
     @classmethod
     def of(cls, bench: Bench, protocol: Protocol) -> Self:
-        rehearsal = cls(bench, protocol, [])
         if len(protocol.subjects) * protocol.repeats * len(protocol.sequence) > MAX_SCANS:
             raise InputError(f"subjects × repeats × sequence may be {MAX_SCANS:,} scans at most")
+        sequence = []
         for number, acquisition in enumerate(protocol.sequence, 1):
-            try:
-                rehearsal.sequence.append(Planned.of(bench, acquisition))
-            except InputError as error:
-                raise InputError(f"sequence[{number}]: {error}") from error
-        return rehearsal
+            with blame(f"sequence[{number}]"):
+                sequence.append(Planned.of(bench, acquisition))
+        return cls(bench, protocol, sequence)
 
-    @property
+    @cached_property
     def jobs(self) -> list[Job]:
         every = list(product(self.protocol.subjects, range(self.protocol.repeats), self.sequence))
         return [
@@ -110,15 +108,23 @@ class Rehearsal:
     @property
     def dose_mgy(self) -> float:
         """For each subject."""
-        return self._total("dose_mgy") / len(self.protocol.subjects)
+        return self.protocol.repeats * sum(each.dose_mgy for each in self.sequence)
 
     @property
     def disk_bytes(self) -> int:
-        return self._total("disk_bytes")
+        return self._rounds * sum(each.disk_bytes for each in self.sequence)
 
     @property
     def frames(self) -> int:
-        return self._total("frames")
+        return self._rounds * sum(each.frames for each in self.sequence)
+
+    @property
+    def warnings(self) -> list[str]:
+        return [
+            f"sequence[{number}] can't be reconstructed: {cause}"
+            for number, planned in enumerate(self.sequence, 1)
+            if (cause := why_no_ct(self.bench, planned.acquisition))
+        ]
 
     def facts(self) -> dict[str, Any]:
         return {
@@ -129,6 +135,7 @@ class Rehearsal:
             "duration_s": round(self.duration_s, 1),
             "dose_mgy": round(self.dose_mgy, 1),
             "disk_bytes": self.disk_bytes,
+            "warnings": self.warnings,
         }
 
     def describe(self) -> str:
@@ -143,11 +150,11 @@ class Rehearsal:
             f"Duration  {minutes} min {seconds} s\n"
             f"Dose      {self.dose_mgy:.0f} mGy for each subject\n"
             f"Disk      {self.disk_bytes / 1e6:,.0f} MB"
-        )
+        ) + "".join(f"\nWarning   {warning}" for warning in self.warnings)
 
-    def _total(self, figure: str) -> Any:
-        rounds = len(self.protocol.subjects) * self.protocol.repeats
-        return rounds * sum(getattr(each, figure) for each in self.sequence)
+    @property
+    def _rounds(self) -> int:
+        return len(self.protocol.subjects) * self.protocol.repeats
 
 
 def rehearse(bench: Bench, protocol: Protocol) -> Rehearsal:

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from drivers.emulators.server import LOOPBACK
 from drivers.errors import DeviceError
 from instrument.bench.model import Bench
 from instrument.home import home_folder
@@ -28,8 +27,7 @@ class Ledger:
     """Simulated scans have a ledger apart, so that rehearsing costs an animal nothing."""
 
     def __init__(self, bench: Bench) -> None:
-        served = bench.detectors_emulated and bench.xray.port.startswith(f"socket://{LOOPBACK}:")
-        name = "simulated" if bench.xray.emulated or served else "real"
+        name = "simulated" if bench.xray.emulated or bench.served else "real"
         self.path = home_folder("doses") / f"{name}.jsonl"
         self._bench = bench.name
 

@@ -22,6 +22,10 @@ class Holder(NamedTuple):
 
     @classmethod
     def enrol(cls, bench: Bench) -> Self:
+        """The caller has claimed the bench, so whoever held it before has gone."""
+        for former in holders():
+            if former.bench.addresses == bench.addresses:
+                former.leave()
         holder = cls(home_folder("holders") / f"{os.getpid()}-{os.urandom(4).hex()}.json", bench)
         holder.record.write_text(bench.model_dump_json(), encoding="utf-8")
         return holder

@@ -1,7 +1,7 @@
 """Switch a bench's sources off from outside, whoever holds it."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
@@ -19,29 +19,29 @@ ROUND_S = 0.2
 HOLDER_PATIENCE_S = 3.0
 
 
-def outside_sources(bench: Bench) -> list[Source[Any]]:
-    """The sources that outlive this process, each with wiring of its own."""
-    return [
-        make_device(role, settings, Wiring(Latch(Clock())))
+def outside_sources(bench: Bench) -> dict[str, Source[Any]]:
+    """The sources that outlive this process, by their addresses, each with wiring of its own."""
+    return {
+        bench.address_of(settings): make_device(role, settings, Wiring(Latch(Clock())))
         for role, settings in bench.devices.items()
         if role in ("xray", "laser") and not settings.emulated
-    ]
+    }
 
 
 def force_off(
-    sources: list[Source[Any]], patience_s: float, vouched: Callable[[], bool] = lambda: False
+    sources: dict[str, Source[Any]], patience_s: float, asked: Sequence[Holder] = ()
 ) -> None:
-    """Send OFF to all at once, until each confirms it or the program that holds the ports does."""
+    """Send OFF to all at once, until each confirms it or the program that holds its port does."""
     deadline_s = time.monotonic() + patience_s
 
-    def insist(source: Source[Any]) -> str:
+    def insist(address: str, source: Source[Any]) -> str:
         try:
             while True:
                 try:
                     source.switch_off(ROUND_S)
                     return ""
                 except DeviceError as error:
-                    if vouched():
+                    if any(_vouches_for(holder, address) for holder in asked):
                         return ""
                     if time.monotonic() > deadline_s:
                         return str(error)
@@ -50,7 +50,7 @@ def force_off(
                 source.close()
 
     with ThreadPoolExecutor() as pool:
-        if doubts := [doubt for doubt in pool.map(insist, sources) if doubt]:
+        if doubts := [doubt for doubt in pool.map(insist, sources, sources.values()) if doubt]:
             raise DeviceError(" ".join(doubts))
 
 
@@ -59,11 +59,16 @@ def switch_off(bench: Bench | None, patience_s: float = OFF_PATIENCE_S) -> list[
     asked = [each for each in holders() if bench is None or each.bench.addresses & bench.addresses]
     for holder in asked:
         holder.request.touch()
-    benches = [bench] if bench else [holder.bench for holder in asked if _is_alive(holder)]
-    sources = [source for each in benches for source in outside_sources(each)]
-    force_off(sources, patience_s, lambda: bool(asked) and all(map(_has_confirmed, asked)))
-    _await(asked)
-    return [source.name for source in sources]
+    # A record outlives its holder only if off was never confirmed, as when the computer died.
+    held = (each.bench for each in asked if not each.bench.served or _is_alive(each))
+    sources: dict[str, Source[Any]] = {}
+    for each in [bench] if bench else held:
+        sources |= outside_sources(each)
+    try:
+        force_off(sources, patience_s, asked)
+    finally:
+        _await(asked)
+    return [source.name for source in sources.values()]
 
 
 def _await(asked: list[Holder]) -> None:
@@ -76,8 +81,9 @@ def _await(asked: list[Holder]) -> None:
             holder.leave()
 
 
-def _has_confirmed(holder: Holder) -> bool:
-    return holder.record.exists() and not holder.request.exists()
+def _vouches_for(holder: Holder, address: str) -> bool:
+    has_answered = holder.record.exists() and not holder.request.exists()
+    return has_answered and address in holder.bench.addresses
 
 
 def _is_alive(holder: Holder) -> bool:

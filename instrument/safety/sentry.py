@@ -5,13 +5,14 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, Self
+from typing import Self
 
 from drivers.errors import DeviceError
 from drivers.latch import Latch
 from instrument.bench.model import Bench
 from instrument.safety import guardian
 from instrument.safety.holders import Holder
+from instrument.safety.system import detached, keep_awake
 
 ROUND_S = 0.02
 STUCK_AFTER_S = 2.5
@@ -37,7 +38,7 @@ class Sentry:
             bufsize=0,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            **_detached(),
+            **detached(),
         )
         assert self._pipes.stdout
         if self._pipes.stdout.read(1) != guardian.READY:
@@ -61,6 +62,7 @@ class Sentry:
             self._tell(guardian.ARMED if self._is_live() else guardian.SAFE)
 
     def _patrol(self) -> None:
+        keep_awake()
         while not self._relieved.wait(ROUND_S):
             if self._holder.request.exists():
                 self._stop("`lumitomo off` was run")
@@ -81,10 +83,3 @@ class Sentry:
     def _stop(self, reason: str) -> None:
         if not self._latch.reason:
             self._latch.trip(reason)
-
-
-def _detached() -> dict[str, Any]:
-    """Out of reach of the terminal's Ctrl-C, and of signals to the scan's process group."""
-    if sys.platform == "win32":
-        return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
-    return {"start_new_session": True}

@@ -7,7 +7,6 @@ from typing import Self
 
 import h5py
 import numpy as np
-from pydantic import ValidationError
 
 from drivers.shots import Counts
 from instrument.scanfile import layout
@@ -82,7 +81,10 @@ class Scan:
             self.dose_mgy = float(self._file[layout.DOSE][()])
             self.panel = self._stack("panel")
             self.camera = self._stack("camera")
-        except (KeyError, OSError, ValidationError) as error:
+        except InputError:
+            self.close()
+            raise
+        except (KeyError, OSError, ValueError) as error:
             self.close()
             raise InputError(f"{self.path}: damaged, or not a lumitomo scan: {error}") from error
 
@@ -103,7 +105,6 @@ class Scan:
     def _header(self) -> Header:
         version = self._file[layout.RECORD]["format_version"][()]
         if version > layout.FORMAT_VERSION:
-            self.close()
             raise InputError(f"{self.path}: has format version {version}. Update lumitomo.")
         return Header.model_validate_json(self._file[layout.HEADER][()])
 

@@ -2,6 +2,7 @@
 
 import queue
 import threading
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
@@ -25,11 +26,13 @@ class Store:
         self._thread.start()
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, failure: object, *_: object) -> None:
         self._waiting.put(None)
         self._thread.join()
-        self._writer.close()
-        self._raise_any_error()
+        with suppress(OSError):  # All that it holds has been synced, or has failed already.
+            self._writer.close()
+        if not failure:  # That could be an OFF that is unconfirmed, which nothing may hide.
+            self._raise_any_error()
 
     def put(self, slot: int, frame: Frame) -> None:
         self._raise_any_error()

@@ -20,6 +20,7 @@ GATE_LIMIT_S = 0.1
 SHUTTER_LIMIT_S = 0.2  # It takes four exchanges at 9600 baud.
 DOOR_TIMEOUT_S = 60.0
 GENTLE = 0.2  # Of a source's greatest output.
+LASER_GUARDS = {"shutter", "xray"}  # The X-ray supply knows of the cabinet's door.
 
 
 class Scope(NamedTuple):
@@ -42,25 +43,23 @@ Check = Callable[[], str] | str  # Or else why it is skipped.
 def run_checks(rig: Rig, scope: Scope, observer: Observer) -> list[Result]:
     """The rig is held, but not open: a device that fails to open must not hide the others."""
     devices = [d for d in rig.devices.values() if scope.detectors or not isinstance(d, Detector)]
-    # Sources come on last, when all that guards them has been opened.
     todo = [(device, *check) for device in devices for check in _checks(device, scope, observer)]
+    failed: set[str] = set()
+    # Sources come on last, when all that guards them has been opened.
+    gate = partial(_gate, rig, failed)
     todo += [
-        (
-            device,
-            "gate latency",
-            partial(_gate, rig, device) if scope.radiate else "needs --radiate",
-        )
+        (device, "gate latency", partial(gate, device) if scope.radiate else "needs --radiate")
         for device in devices
         if isinstance(device, Source)
     ]
-    tracker, results, failed = Tracker(observer, len(todo)), [], set()
+    tracker, results = Tracker(observer, len(todo)), []
     with rig.working():
         for device, name, check in todo:
             tracker.advance(f"{device.name}: {name}", 1)
-            result = _run(rig, device, name, "it failed before" if device in failed else check)
-            results.append(result)
-            if result.verdict == "FAIL":
-                failed.add(device)
+            check = "it failed before" if device.name in failed else check
+            results.append(_run(rig, device, name, check))
+            if results[-1].verdict == "FAIL":
+                failed.add(device.name)
                 if rig.sources.armed:
                     rig.sources.off()
                 device.close()
@@ -122,7 +121,9 @@ def _shutter(shutter: Shutter) -> str:
     return _timed(shutter, shutter.shut, SHUTTER_LIMIT_S, "shut")
 
 
-def _gate(rig: Rig, source: Source[Any]) -> str:
+def _gate(rig: Rig, failed: set[str], source: Source[Any]) -> str:
+    if guards := sorted(failed & LASER_GUARDS if isinstance(source, Laser) else ()):
+        raise DeviceError(f"left off, because {' and '.join(guards)} failed")
     if isinstance(source, Laser):
         rig.sources.laser_on(GENTLE * source.settings.max_mw)
         return _timed(source, rig.sources.laser_off, GATE_LIMIT_S, f"{source.read():.1f} mW; off")

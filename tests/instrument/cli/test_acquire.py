@@ -88,6 +88,20 @@ def test_a_scan_that_fails_says_how_to_resume_and_resume_finishes_it(lab, monkey
     assert lumitomo("scan", "ct.toml", "--out", "out").status == 2
 
 
+def test_a_scan_that_ends_before_its_first_frame_says_to_start_again(lab, monkeypatch):
+    def rig_for(bench, **_):
+        rig = Rig(bench, PlainScene())
+        rig.clock.call_later(1, rig.stop)
+        return rig
+
+    monkeypatch.setattr("instrument.workflow.rig_for", rig_for)
+    run = lumitomo("scan", "xlct", "--out", "out")
+    assert (run.status, "no dose given. Start the scan again" in run.err) == (1, True)
+    assert not (lab / "out").exists()
+    run = lumitomo("resume", "out", "--bench", "bench.toml")
+    assert (run.status, "start it again with `lumitomo scan`" in run.err) == (2, True)
+
+
 def test_a_real_source_needs_the_operators_word(lab, monkeypatch):
     with emulating(quick_bench(), PlainScene(), lab / "served.toml") as emulated:
         for command in (["scan", "ct"], ["selftest", "--radiate"], ["condition"]):

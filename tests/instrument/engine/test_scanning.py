@@ -223,6 +223,18 @@ def test_a_supply_that_cannot_be_reached_is_reported_loudly(rig, tmp_path):
     assert rig.lamps()["xray"]
 
 
+def test_a_failing_disk_does_not_hide_that_off_is_unconfirmed(rig, tmp_path, monkeypatch):
+    def fail(*_):
+        raise OSError("No space left on device")
+
+    def strike():
+        rig.emulated["xray"].inject(Fault.UNPLUG, 1000)
+        monkeypatch.setattr("os.fsync", fail)
+
+    with pytest.raises(DeviceError, match="xray: OFF IS UNCONFIRMED"):
+        run_protocol(rig, short_protocol("ct"), tmp_path, Notes(9, strike))
+
+
 def test_jog_and_preview_work_where_the_stages_stand(rig):
     jog(rig, 30, -4)
     frame = preview(rig, "camera", Fmt())

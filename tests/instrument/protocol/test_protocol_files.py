@@ -87,6 +87,16 @@ def test_the_dry_run_holds_every_limit(tmp_path, mode, line, bench, message):
         rehearse(small_bench(**bench), protocol)
 
 
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [("arc_deg = 180", "188.6° on this bench"), ("views = 4", "too few"), ("arc_deg = 190", "")],
+)
+def test_the_dry_run_warns_of_views_that_give_no_ct(tmp_path, line, cause):
+    rehearsal = rehearse(small_bench(), load(tmp_path, f'[[sequence]]\nmode = "ct"\n{line}'))
+    assert len(rehearsal.facts()["warnings"]) == bool(cause)
+    assert rehearsal.describe().endswith(cause or "MB")
+
+
 def test_a_subject_that_is_not_in_the_queue_gets_nobodys_model(tmp_path):
     protocol = load(tmp_path, XLCT + '[[subjects]]\nid = "a"\nnote = "x"\n[[subjects]]\nid = "b"')
     assert [each.note for each in protocol.for_subject("a").subjects] == ["x"]

@@ -72,6 +72,12 @@ def test_conditioning_follows_the_makers_table():
     ]
 
 
+def test_a_rung_past_the_top_is_not_taken_for_a_conditioned_tube(rig):
+    with pytest.raises(InputError, match="rungs are 1 to 11"):
+        condition(rig, Notes(), first_rung=12)
+    assert not Ledger(rig.bench).entries()
+
+
 def test_an_arc_ends_conditioning_and_names_the_rung_below(rig, monkeypatch):
     monkeypatch.setattr("instrument.engine.conditioning.HOLD_S", 10)
     rig.clock.call_later(30, lambda: rig.emulated["xray"].inject("arc"))

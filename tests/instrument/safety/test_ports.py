@@ -13,9 +13,10 @@ from drivers.emulators.base import Client, Room
 from drivers.emulators.plain_scene import PlainScene
 from drivers.emulators.smc100 import Smc100Emulator
 from drivers.emulators.spellman import UxEmulator
-from drivers.errors import Stopped
+from drivers.errors import DeviceError, Stopped
 from instrument.engine.rig import Rig
 from instrument.protocol.model import Beam
+from instrument.safety.holders import Holder, holders
 from instrument.safety.off import switch_off
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs pseudo-terminals")
@@ -62,6 +63,23 @@ def test_off_works_through_the_holder_of_a_port_that_it_cannot_open(wired):
         rig.latch.wait(60)
     off.join()
     assert (answers, supply.on) == ([["xray"]], False)
+
+
+def test_a_holder_vouches_only_for_its_own_ports(wired):
+    rig, _ = wired
+    bench = changed(rig.bench, laser={"emulated": False, "port": "/no/such/port"})
+    with pytest.raises(DeviceError, match=r"^laser: OFF IS UNCONFIRMED"):
+        switch_off(bench, patience_s=0.1)
+
+
+def test_off_reaches_the_bench_that_a_dead_computer_left_on(tmp_path, monkeypatch):
+    monkeypatch.setenv("LUMITOMO_HOME", str(tmp_path))
+    supply = UxEmulator(quick_bench().xray, Room(Clock()))
+    supply._switch(True)
+    with terminal(supply) as keys:
+        Holder.enrol(quick_bench(xray=keys))
+        monkeypatch.setattr("psutil.pid_exists", lambda pid: False)
+        assert (switch_off(None), supply.on, list(holders())) == (["xray"], False, [])
 
 
 def test_a_call_that_hangs_the_engine_does_not_keep_the_beam_on(wired, monkeypatch):

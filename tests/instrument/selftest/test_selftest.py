@@ -48,6 +48,14 @@ def test_a_fault_fails_its_own_check(device, fault, failed):
     assert failures(check(rig, Scope())) == [(device, failed)]
 
 
+@pytest.mark.parametrize(("device", "fault"), [("xray", "door"), ("shutter", "silence")])
+def test_the_laser_stays_off_if_what_guards_it_has_failed(device, fault):
+    rig = Rig(small_bench(), PlainScene())
+    rig.emulated[device].inject(fault, 1000)
+    laser = check(rig, Scope(radiate=True))[-1]
+    assert laser[:4] == ("laser", "gate latency", "FAIL", f"left off, because {device} failed")
+
+
 @pytest.mark.parametrize("wired", [True, False])
 def test_the_door_check_needs_the_supply_to_see_the_door(wired):
     class Operator(Notes):
