@@ -8,7 +8,7 @@ from typing import NoReturn
 import typer
 
 from drivers.errors import DeviceError
-from instrument.cli import acquire, analyse, imaging
+from instrument.cli import acquire, analyse, console, files, imaging
 from recon.errors import InputError
 
 RUN_FAILED = 1
@@ -21,7 +21,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for module in (imaging, acquire, analyse):
+for module in (imaging, acquire, analyse, files, console):
     app.add_typer(module.commands)
 
 

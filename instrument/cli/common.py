@@ -1,13 +1,14 @@
 """Options and output that the commands share."""
 
 import json
+import math
 from collections.abc import Mapping
-from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from instrument.folders import dated_folder
 from recon.errors import InputError
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
@@ -35,18 +36,7 @@ def new_folder(out: Path | None, name: str) -> Path:
     return out
 
 
-def dated_folder(parent: Path, name: str) -> Path:
-    return numbered_folder(parent, f"{datetime.now():%Y-%m-%d_%H%M%S}_{name}")
-
-
-def numbered_folder(parent: Path, stem: str) -> Path:
-    """Make `stem-1`, or the first higher number that is free."""
-    number = 1
-    while True:
-        folder = parent / f"{stem}-{number}"
-        try:
-            folder.mkdir(parents=True)
-        except FileExistsError:
-            number += 1
-        else:
-            return folder
+def positive(value: float | None) -> float | None:
+    if value is not None and not 0 < value < math.inf:
+        raise typer.BadParameter("it must be a number above zero")
+    return value

@@ -73,7 +73,7 @@ class Calibrations:
     def sensitivity(self, band: Filter, wavelength_nm: float) -> float:
         if band.name in self.radiometry.sensitivity:
             return self.radiometry.sensitivity[band.name]
-        if self.radiometry.sensitivity:
+        if self.checks["radiometry"].passed:
             self._fail("radiometry", f"it lacks the filter {band.name}, so amounts may be far out.")
         return self.nominal_sensitivity(band, wavelength_nm)
 

@@ -11,7 +11,7 @@ from instrument.pipeline.ct import CtBuilder, Grid
 from instrument.pipeline.light import OpticalViews, emission_frames
 from instrument.pipeline.optics import tissues_for
 from instrument.pipeline.probe import amount_per_ug, as_mass
-from instrument.pipeline.projections import PanelFrames
+from instrument.pipeline.projections import PanelFrames, stillness_since_ct
 from instrument.protocol.model import Optical
 from instrument.results.outcome import Check, Outcome
 from instrument.scanfile.reader import Scan, Stack
@@ -51,7 +51,7 @@ class Analysis:
         self._model = attached_model(attachments)
         self._panel = PanelFrames(scan, self._calibrations, running)
         views, plan = self._panel.of(scan), scan.header.acquisition
-        planned_deg = self._panel.turned(np.arange(plan.views) * plan.arc_deg / plan.views)
+        planned_deg = self._panel.turned(np.array(plan.angles_deg))
         size = min(round(views.beam.shape[1] / PIXELS_PER_VOXEL), LARGEST_CT)
         grid = Grid.over(views.beam, size, None)
         self._ct = CtBuilder(views, planned_deg if running else views.angles_deg, grid)
@@ -102,7 +102,8 @@ class Analysis:
 
     def _scan_checks(self, scan: Scan) -> list[Check]:
         state = "finished" if scan.finished else "unfinished: only the frames so far are used"
-        return [Check("Scan", scan.finished, state), self._ct.stillness(), *self._panel.checks]
+        motion = self._ct.stillness(), *stillness_since_ct(scan)
+        return [Check("Scan", scan.finished, state), *motion, *self._panel.checks]
 
 
 def _provenance(scan: Scan, frames: Stack) -> dict[str, str]:
