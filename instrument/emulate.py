@@ -38,6 +38,8 @@ def emulating(
     clock, devices = Clock(), {k: v for k, v in bench.devices.items() if can_emulate(v)}
     emulated = EmulatedBench(devices, scene, clock)
     waiting = [_parse_fault(emulated, text) for text in faults]
+    for path in filter(None, (bench_file, log)):
+        path.parent.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         lines = stack.enter_context(log.open("a", buffering=1)) if log else None
 
@@ -93,7 +95,6 @@ def _write_bench(path: Path, bench: Bench, ports: Mapping[str, str]) -> None:
             table |= {"port": ports[name], "emulated": False}
         lines += ["", f"[{name}]", *(f"{key} = {_toml(value)}" for key, value in table.items())]
     partial_file = path.with_name(path.name + ".partial")  # Whoever waits for it must see it whole.
-    path.parent.mkdir(parents=True, exist_ok=True)
     partial_file.write_text("\n".join(lines) + "\n", encoding="utf-8")
     partial_file.replace(path)
 

@@ -54,14 +54,11 @@ class LiveReconstruction:
         self._listener.start()
         return self
 
-    def __exit__(self, *details: object) -> None:
+    def __exit__(self, *_: object) -> None:
         self._process.kill()
         self._listener.join()
         with suppress(OSError):
             self._process.__exit__(None, None, None)
-
-    def latest(self) -> Estimate | None:
-        return self._latest
 
     def precise_to(self, sd_mm: float) -> bool:
         """Whether there are sources, and every centre is that sure along every axis.

@@ -39,9 +39,10 @@ def open_nxtomo(path: Path) -> Iterator[Projections]:
 
 def _entry(file: h5py.File) -> h5py.Group:
     for entry in (*file.values(), file):
-        if isinstance(entry, h5py.Group) and f"{DETECTOR}/data" in entry:
+        frames = entry.get(f"{DETECTOR}/data") if isinstance(entry, h5py.Group) else None
+        if isinstance(frames, h5py.Dataset):
             return entry
-    raise InputError(f"not NXtomo: no entry has {DETECTOR}/data")
+    raise InputError(f"not NXtomo: no entry has {DETECTOR}/data, or it links to a missing file")
 
 
 def _projections(entry: h5py.Group) -> Projections:

@@ -1,5 +1,6 @@
 """What to acquire, of whom and how often. A protocol file has the same keys."""
 
+import unicodedata
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -13,6 +14,11 @@ MAX_VIEWS = 20_000
 Views = Annotated[int, Field(ge=1, le=MAX_VIEWS)]
 OpticalViews = Annotated[int, Field(ge=1, le=1000)]
 Arc = Annotated[float, Field(gt=0, le=360)]
+
+
+def subject_key(subject_id: str) -> str:
+    """Ids that differ only in letter case, or in how they were typed, name one subject."""
+    return unicodedata.normalize("NFKC", subject_id).strip().casefold()
 
 
 class OpticsOverride(Table):
@@ -159,7 +165,7 @@ class Protocol(Table):
 
     @model_validator(mode="after")
     def _subjects_differ(self) -> Self:
-        if len({each.id.strip().casefold() for each in self.subjects}) < len(self.subjects):
+        if len({subject_key(each.id) for each in self.subjects}) < len(self.subjects):
             raise ValueError("each of several subjects needs an id of its own")
         return self
 

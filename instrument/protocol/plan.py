@@ -95,17 +95,27 @@ def _projections(acquisition: Ct) -> list[Step]:
 
 
 def _xlct_views(bench: Bench, xlct: Xlct) -> list[Step]:
-    slots, lit = emission_slots(bench, xlct), Step((), beam=xlct.beam)
-    references = _camera_references(bench, xlct, slots, lit)
-    shot, count = camera_shot(bench, xlct, Kind.LUMINESCENCE), xlct.optical_views
+    slots = emission_slots(bench, xlct)
+    references = _camera_references(bench, xlct, slots, Step((), beam=xlct.beam))
+    shot = camera_shot(bench, xlct, Kind.LUMINESCENCE)
     if xlct.has_light_after_ct:
-        return _projections(xlct) + references + [
-            Step((shot,), 360 * view / count, beam=xlct.beam, filter_slot=slot,
-                 optional=rank >= FEWEST_OPTICAL_VIEWS and slot == slots[0])
-            for rank, view in enumerate(spread_order(count))
-            for slot in slots
-        ]  # fmt: skip
-    optical = {round(view * xlct.views / count) for view in range(count)}
+        return _projections(xlct) + references + _spread_views(xlct, shot, slots)
+    return references + _interleaved_views(xlct, shot, slots)
+
+
+def _spread_views(xlct: Xlct, shot: Shot, slots: list[int]) -> list[Step]:
+    """Once there are a few, the views may end wherever every filter has had its turn."""
+    steps = []
+    for rank, view in enumerate(spread_order(xlct.optical_views)):
+        step = Step((shot,), 360 * view / xlct.optical_views, beam=xlct.beam)
+        steps.append(replace(step, filter_slot=slots[0], optional=rank >= FEWEST_OPTICAL_VIEWS))
+        steps += [replace(step, filter_slot=slot) for slot in slots[1:]]
+    return steps
+
+
+def _interleaved_views(xlct: Xlct, shot: Shot, slots: list[int]) -> list[Step]:
+    """The camera exposes along with the panel, at some of the CT's angles."""
+    optical = {round(view * xlct.views / xlct.optical_views) for view in range(xlct.optical_views)}
     steps = []
     for view, projection in enumerate(_projections(xlct)):
         if view not in optical:
@@ -114,7 +124,7 @@ def _xlct_views(bench: Bench, xlct: Xlct) -> list[Step]:
         slots = slots[::-1]  # Start with the filter that is in place.
         steps.append(replace(projection, shots=(*projection.shots, shot), filter_slot=slots[0]))
         steps += [replace(projection, shots=(shot,), filter_slot=slot) for slot in slots[1:]]
-    return references + steps
+    return steps
 
 
 def _fmt_views(bench: Bench, fmt: Fmt) -> list[Step]:

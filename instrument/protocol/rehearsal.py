@@ -144,13 +144,17 @@ class Rehearsal:
             f"{each.mode.upper()} at {each.kv:g} kV and {each.ma:g} mA"
             for each in (planned.acquisition for planned in self.sequence)
         )
-        return (
-            f"Protocol  {self.protocol.name}: {parts}\n"
-            f"Scans     {len(self.jobs)}, with {self.frames:,} frames in all\n"
-            f"Duration  {minutes} min {seconds} s\n"
-            f"Dose      {self.dose_mgy:.0f} mGy for each subject\n"
-            f"Disk      {self.disk_bytes / 1e6:,.0f} MB"
-        ) + "".join(f"\nWarning   {warning}" for warning in self.warnings)
+        first, *others = self.protocol.subjects
+        lines = [
+            f"Protocol  {self.protocol.name}: {parts}",
+            f"Subjects  {first.id!r} first, then {len(others)} more" if others else "",
+            f"Scans     {len(self.jobs)}, with {self.frames:,} frames in all",
+            f"Duration  {minutes} min {seconds} s",
+            f"Dose      {self.dose_mgy:.0f} mGy for each subject",
+            f"Disk      {self.disk_bytes / 1e6:,.0f} MB",
+            *(f"Warning   {warning}" for warning in self.warnings),
+        ]
+        return "\n".join(filter(None, lines))
 
     @property
     def _rounds(self) -> int:

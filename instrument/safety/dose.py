@@ -1,6 +1,7 @@
 """The dose ledger: an append-only record of what each subject has been given."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
@@ -10,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 from drivers.errors import DeviceError
 from instrument.bench.model import Bench
 from instrument.home import home_folder
+from instrument.protocol.model import subject_key
 from recon.errors import InputError
 
 ADVANCE_MGY = 20.0
@@ -36,11 +38,12 @@ class Ledger:
         return [self._parse(line, number) for number, line in enumerate(lines, 1) if line.strip()]
 
     def totals_mgy(self) -> Callable[[str], float]:
-        """A subject's total by its id, in any letter case. Unnamed subjects have none."""
-        totals: dict[str, float] = {}
+        """A subject's total by its id. Unnamed subjects have none."""
+        totals: dict[str, float] = defaultdict(float)
         for entry in self.entries():
-            totals[_key(entry.subject)] = totals.get(_key(entry.subject), 0.0) + entry.mgy
-        return lambda subject: totals.get(_key(subject), 0.0) if _key(subject) else 0.0
+            totals[subject_key(entry.subject)] += entry.mgy
+        totals[""] = 0.0
+        return lambda subject: totals[subject_key(subject)]
 
     def add(self, subject: str, mgy: float, purpose: str | Path) -> None:
         now = datetime.now().astimezone()
@@ -84,7 +87,3 @@ class DoseAccount:
     def _enter(self, mgy: float) -> None:
         self._log(mgy)
         self._logged_mgy += mgy
-
-
-def _key(subject: str) -> str:
-    return subject.strip().casefold()

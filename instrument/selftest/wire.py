@@ -30,6 +30,7 @@ def recording(path: Path | None, rig: Rig, scope: Scope) -> Iterator[None]:
     if path is None:
         yield
         return
+    path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("w", encoding="utf-8", buffering=1) as log:
 
         def tap(device: str, sent: bytes, received: bytes) -> None:

@@ -5,6 +5,7 @@ import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 from benches import quick_bench, short_protocol
 
@@ -62,6 +63,7 @@ def seconds_to_dark(emulated, action):
 
 
 def main(bench_file, protocol_json, folder):
+    patch("serial.urlhandler.protocol_socket.time").start()  # It sleeps 0.3 s for each port closed.
     rig, protocol = Rig(load_bench(Path(bench_file))), Protocol.model_validate_json(protocol_json)
     if (Path(folder) / "scan.nxs").exists():
         supervised(rig, lambda observer: resume_run(rig, Path(folder), observer))

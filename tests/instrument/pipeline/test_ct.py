@@ -85,7 +85,10 @@ def test_faults_in_the_file_or_the_options_are_named_and_nothing_is_written(view
     whole = write_nxtomo(tmp_path / "whole.nx", views, TURN)
     (tmp_path / "cut.nx").write_bytes(whole.read_bytes()[:9999])
     source = "instrument/source/distance"
+    with h5py.File(tmp_path / "link.nx", "w") as file:
+        file["entry/instrument/detector/data"] = h5py.ExternalLink("absent.h5", "/frames")
     cases = {
+        "links to a missing file": [tmp_path / "link.nx"],
         "180° plus the fan angle": [write_nxtomo(tmp_path / "a.nx", views[:46], TURN[:46])],
         "runs off the side of the panel": [write_nxtomo(tmp_path / "b.nx", wide, TURN)],
         f"{source}: missing": [write_nxtomo(tmp_path / "c.nx", views, TURN, leave_out=source)],

@@ -99,6 +99,7 @@ def test_the_dry_run_warns_of_views_that_give_no_ct(tmp_path, line, cause):
 
 def test_a_subject_that_is_not_in_the_queue_gets_nobodys_model(tmp_path):
     protocol = load(tmp_path, XLCT + '[[subjects]]\nid = "a"\nnote = "x"\n[[subjects]]\nid = "b"')
+    assert "Subjects  'a' first, then 1 more" in rehearse(small_bench(), protocol).describe()
     assert [each.note for each in protocol.for_subject("a").subjects] == ["x"]
     with pytest.raises(InputError, match="no subject 'c'"):
         protocol.for_subject("c")

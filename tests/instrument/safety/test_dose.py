@@ -46,6 +46,13 @@ def test_a_subject_is_refused_once_its_scans_add_up_to_the_limit(rig, tmp_path):
     rehearse(real, protocol.for_subject("m1"))
 
 
+def test_a_subject_has_one_total_however_its_id_was_typed(rig):
+    ledger = Ledger(rig.bench)
+    for subject_id in ("Mäuschen 1", " MA\u0308USCHEN\u00a0\uff11", ""):
+        ledger.add(subject_id, 10, "test")
+    assert [ledger.totals_mgy()(each) for each in ("mäuschen 1", "")] == [20, 0]
+
+
 def test_retakes_cannot_carry_a_scan_past_its_limit(rig, tmp_path):
     class Unlucky(Notes):
         def frame(self, frame):
