@@ -31,7 +31,7 @@ PIXEL_FORMATS = {
 
 def read_spe(path: Path) -> Recording:
     with reading(path, "an SPE file", MAX_ARRAY_BYTES):
-        data = path.read_bytes()
+        data = memoryview(path.read_bytes())
         header = np.frombuffer(data, HEADER, count=1)[0]
         if header["version"] >= 3:
             return _read_version_3(data, int(header["footer_at"]))
@@ -43,11 +43,11 @@ def read_spe(path: Path) -> Recording:
         return Recording((frames,), exposure_s, float(header["temperature_c"]) or None)
 
 
-def _read_version_3(data: bytes, footer_at: int) -> Recording:
+def _read_version_3(data: memoryview, footer_at: int) -> Recording:
     """The footer gives the layout. A frame's stride covers its regions and its time stamps."""
     if footer_at >= len(data):
         raise ValueError("its footer is missing")
-    footer = ElementTree.fromstring(data[footer_at:].rstrip(b"\0"))
+    footer = ElementTree.fromstring(bytes(data[footer_at:]).rstrip(b"\0"))
     (frame,) = footer.findall("{*}DataFormat/{*}DataBlock")
     dtype = np.dtype(PIXEL_FORMATS[frame.attrib["pixelFormat"]])
     regions, start = [], HEADER_BYTES
@@ -57,8 +57,7 @@ def _read_version_3(data: bytes, footer_at: int) -> Recording:
             int(region.attrib["height"]),
             int(region.attrib["width"]),
         )
-        pixels = memoryview(data)[:footer_at]
-        regions.append(_frames(pixels, start, shape, dtype, int(frame.attrib["stride"])))
+        regions.append(_frames(data[:footer_at], start, shape, dtype, int(frame.attrib["stride"])))
         start += int(region.attrib["stride"])
     exposure_ms = footer.findtext(".//{*}ShutterTiming/{*}ExposureTime")
     temperature_c = footer.findtext(".//{*}Sensor/{*}Temperature/{*}Reading")
@@ -70,7 +69,7 @@ def _read_version_3(data: bytes, footer_at: int) -> Recording:
 
 
 def _frames(
-    data: bytes | memoryview, start: int, shape: tuple[int, int, int], dtype: Any, stride: int
+    data: memoryview, start: int, shape: tuple[int, int, int], dtype: Any, stride: int
 ) -> np.ndarray:
     count, rows, columns = shape
     size = rows * columns * dtype.itemsize

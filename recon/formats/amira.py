@@ -123,7 +123,8 @@ def _read(path: Path) -> _Contents:
 
 def _parse_ascii(data: bytes, start: int, dtype: np.dtype[Any]) -> NDArray[Any]:
     text = data[start:].partition(b"@")[0]
-    return np.fromstring(re.sub(rb"#.*", b"", text), sep=" ").astype(dtype)
+    wide = float if dtype.kind == "f" else int
+    return np.fromstring(re.sub(rb"#.*", b"", text), wide, sep=" ").astype(dtype)
 
 
 def _unpack(packed: bytes, codec: str | None, size: int) -> bytes:

@@ -10,6 +10,7 @@ import numpy as np
 from recon.arrays import Floats, Integers, Mask
 from recon.errors import InputError
 from recon.formats.guard import MAX_TETRAHEDRA, check_limit
+from recon.threads import spans
 
 # The faces of a pyramid, a wedge and a hexahedron, by their number of corners, in VTK's order.
 FACES = {
@@ -19,6 +20,7 @@ FACES = {
 }
 FLAT_VOLUME_PER_EDGE_CUBED = 1e-12
 NAMED_ELEMENTS = 5
+TETRAHEDRA_PER_SPAN = 20_000
 
 
 class Cells(NamedTuple):
@@ -49,9 +51,7 @@ class MeshFile:
         check_limit(path, len(tetrahedra), MAX_TETRAHEDRA, "tetrahedra")
         regions = np.concatenate([block.regions for block in blocks]).astype(np.int64)[cell]
 
-        edges = nodes[tetrahedra[:, 1:]] - nodes[tetrahedra[:, :1]]
-        volumes = np.einsum("ij,ij->i", np.cross(edges[:, 0], edges[:, 1]), edges[:, 2]) / 6
-        flat = np.abs(volumes) <= FLAT_VOLUME_PER_EDGE_CUBED * np.abs(edges).max(axis=(1, 2)) ** 3
+        volumes, flat = _measure(nodes, tetrahedra)
         inverted = volumes < 0
         tetrahedra[inverted] = tetrahedra[inverted][:, [0, 1, 3, 2]]
         repeated, disputed = _repeats(tetrahedra, regions)
@@ -119,6 +119,16 @@ def _split(corners: Integers) -> tuple[Integers, Integers]:
             pieces.append(np.hstack([apex[owner], ring[:, [0, k, k + 1]]]))
             owners.append(owner)
     return np.concatenate(pieces), np.concatenate(owners)
+
+
+def _measure(nodes: Floats, tetrahedra: Integers) -> tuple[Floats, Mask]:
+    """Each one's signed volume, and whether it is flat. Taken in spans, they stay in the cache."""
+    volumes, sizes = np.empty((2, len(tetrahedra)))
+    for span in spans(len(tetrahedra), TETRAHEDRA_PER_SPAN):
+        edges = nodes[tetrahedra[span, 1:]] - nodes[tetrahedra[span, :1]]
+        volumes[span] = np.einsum("ij,ij->i", np.cross(edges[:, 0], edges[:, 1]), edges[:, 2]) / 6
+        sizes[span] = np.abs(edges).max(axis=(1, 2))
+    return volumes, np.abs(volumes) <= FLAT_VOLUME_PER_EDGE_CUBED * sizes**3
 
 
 def _repeats(tetrahedra: Integers, regions: Integers) -> tuple[Mask, Mask]:

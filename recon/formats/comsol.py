@@ -23,7 +23,7 @@ CORNERS = {
 }
 FIRST_VERSION_WITHOUT_PARAMETERS = 4
 FIRST_VERSION_COUNTING_FROM_0 = 8
-_OBJECT = re.compile(r"^[ \t]*0 0 1\s+\d+ ([A-Z]\w+)[ \t]*$", re.MULTILINE)
+_OBJECT = re.compile(r"\n[ \t]*0 0 1\s+\d+ ([A-Z]\w+)[ \t]*$", re.MULTILINE)
 # Version 8 may have a geometric model before its vertices. Only the comments show where it ends.
 _GEOMETRY = re.compile(
     r"^(8 +# version\s+[123] +# sdim\s).*?(?=^\d+ +# number of mesh vertices)",

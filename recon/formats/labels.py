@@ -26,11 +26,11 @@ class LabelImage(NamedTuple):
 
 
 def read_labels(path: Path, voxel_mm: float | None = None) -> LabelImage:
-    """`voxel_mm` serves a TIFF stack that does not state its own."""
+    """`voxel_mm` takes the place of the file's own coordinates, which a TIFF stack may lack."""
     values, affine = read_voxels(path)
     if cause := why_not_labels(values):
         raise InputError(f"{path}: is not a label volume: {cause}.")
-    if affine is None and voxel_mm is not None:
+    if voxel_mm is not None:
         affine = np.diag([voxel_mm] * 3 + [1.0])
     if affine is None:
         raise InputError(
@@ -81,8 +81,12 @@ def why_not_labels(values: NDArray[Any]) -> str | None:
 
 
 def count_labels(values: NDArray[Any]) -> dict[int, int]:
+    """By runs of one label, which are far fewer than voxels."""
     counts: Counter[int] = Counter()
     for plane in values.T:
-        labels, sizes = np.unique(plane, return_counts=True)
-        counts.update(dict(zip(map(int, labels), sizes.tolist(), strict=True)))
+        line = plane.ravel()
+        starts = np.flatnonzero(np.r_[True, line[1:] != line[:-1]])
+        labels, label_of_run = np.unique(line[starts], return_inverse=True)
+        sizes = np.bincount(label_of_run, np.diff(starts, append=len(line)))
+        counts.update(dict(zip(map(int, labels), map(int, sizes), strict=True)))
     return dict(sorted(counts.items()))

@@ -15,7 +15,6 @@ from recon.arrays import Floats
 from recon.errors import InputError
 from recon.formats.guard import MAX_ARRAY_BYTES, check_limit, reading
 
-SUFFIXES = (".mat", ".npy", ".npz")
 MAX_MATRIX_ENTRIES = MAX_ARRAY_BYTES // 8
 Arrays = dict[str, Any]
 
@@ -46,7 +45,7 @@ def read_arrays(path: Path) -> Arrays:
     """Every numeric array, dense or sparse, by name. A struct's fields are `struct.field`."""
     with reading(path, "a MATLAB or NumPy file", MAX_ARRAY_BYTES):
         if path.suffix.lower() == ".npy":
-            found: Mapping[str, Any] = {path.stem: np.load(path, mmap_mode="r")}
+            found: Mapping[str, Any] = {path.stem: np.load(path)}
         elif path.suffix.lower() == ".npz":
             found = _read_npz(path)
         elif h5py.is_hdf5(path):
@@ -82,7 +81,7 @@ def _choose(
 def _finite(path: Path, array: Any, what: str) -> Floats:
     if np.iscomplexobj(array):
         raise InputError(f"{path}: {what} has complex values. Give amplitudes.")
-    values = np.array(array.toarray() if sparse.issparse(array) else array, dtype=float)
+    values = np.asarray(array.toarray() if sparse.issparse(array) else array, dtype=float)
     if not (finite := np.isfinite(values)).all():
         place = tuple(int(k) + 1 for k in np.unravel_index(np.argmin(finite), values.shape))
         raise InputError(f"{path}: {what} is not finite at {place}, counting from 1.")

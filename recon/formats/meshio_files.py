@@ -11,6 +11,7 @@ import numpy as np
 from recon.anatomy.mesh import Mesh
 from recon.arrays import Integers
 from recon.errors import InputError
+from recon.formats import gmsh
 from recon.formats.cells import Cells, MeshFile
 from recon.formats.guard import MAX_MESH_BYTES, EndingFile, reading
 
@@ -34,7 +35,7 @@ def read_with_meshio(path: Path) -> MeshFile:
     if path.suffix.lower() in SURFACE_SUFFIXES:
         raise InputError(f"{path}: is a surface, and holds no solid elements.")
     with reading(path, "a mesh", MAX_MESH_BYTES):
-        faults = _check_gmsh(path.read_bytes()) if path.suffix.lower() == ".msh" else []
+        faults = gmsh.check(path.read_bytes()) if path.suffix.lower() == ".msh" else []
         mesh = _read_quietly(path)
         solid = [k for k, block in enumerate(mesh.cells) if block.dim == 3 and len(block)]
         groups = {
@@ -114,25 +115,3 @@ def _regions_from_groups(
                 )
             regions[k][members] = number
     return [*regions], list(dict.fromkeys(overlaps))
-
-
-def _check_gmsh(data: bytes) -> list[str]:
-    """meshio reads on past a missing end, and keeps only the first group of a volume."""
-    if data.startswith(b"$MeshFormat") and not re.search(rb"\$End\w+\s*$", data[-100:]):
-        raise ValueError("its last section has no end")
-    for counts in re.findall(rb"^\$(?:Nodes|Elements)\s+(\d+) ?(\d*)[\d ]*\r?$", data, re.M):
-        if (count := int(counts[1] or counts[0])) > len(data):
-            raise ValueError(f"it is too small for a section of {count:,} entries")
-    nodes = data[data.find(b"$Nodes") : data.find(b"$EndNodes")]
-    if tag := re.search(rb"^ *(\d{9,})\s", nodes, re.M):  # meshio makes a table as long as this
-        raise ValueError(f"its nodes are numbered up to {int(tag[1]):,}. Renumber them")
-    entities = re.search(rb"^4\.1 0 .*?\$Entities\s+(.*?)\s+\$EndEntities", data, re.M | re.S)
-    if entities is None:
-        return []
-    rows = [line.split() for line in entities[1].decode().splitlines()]
-    return [
-        f"ambiguous elements: volume {row[0]} is in the physical groups "
-        + " and ".join(row[8 : 8 + int(row[7])])
-        for row in rows[len(rows) - int(rows[0][3]) :]
-        if int(row[7]) > 1
-    ]

@@ -1,6 +1,8 @@
 """NIfTI volumes, through nibabel."""
 
+import gzip
 import math
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -42,4 +44,10 @@ def write_array(path: Path, values: NDArray[Any], affine_mm: Floats) -> None:
     image.header.set_xyzt_units("mm")
     image.set_sform(affine_mm, code="scanner")
     image.set_qform(affine_mm, code="scanner")
-    nibabel.save(image, path)
+    if path.suffix.lower() != ".gz":
+        nibabel.save(image, path)
+        return
+    with gzip.GzipFile(path, "wb", compresslevel=1) as file:
+        # Seeking only runs packs a CT as well as gzip's own search does, in half the time.
+        file.compress = zlib.compressobj(wbits=-zlib.MAX_WBITS, strategy=zlib.Z_RLE)
+        image.to_stream(file)

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from recon.anatomy.mesh import Mesh
 from recon.anatomy.tissue import Optics, Tissue
 from recon.arrays import Floats, Integers, Mask
 from recon.errors import InputError
@@ -43,7 +42,7 @@ def read_geometry(path: Path) -> MeshFile:
         corners = _numbers(path.with_suffix(".elem")).astype(int) - 1
         if corners.shape[1] != 4:
             raise InputError(f"{path}: is a 2-D mesh of triangles. A 3-D mesh is needed.")
-        if not _is_whole(Mesh(nodes, corners, corners[:, 0]), on_skin):
+        if not _is_whole(nodes, corners, on_skin):
             raise InputError(
                 f"{path}: the elements of its .elem file do not fill its {len(nodes)} nodes. "
                 "Is one of the two files cut short?"
@@ -105,18 +104,21 @@ def read_pairs(path: Path) -> Table:
     return read_table(path, columns, allow_nan=True)
 
 
-def _is_whole(mesh: Mesh, on_skin: Mask) -> bool:
+def _is_whole(nodes: Floats, corners: Integers, on_skin: Mask) -> bool:
     """The files state no counts, but missing elements leave nodes unused or inner ones bare."""
-    if not np.array_equal(np.unique(mesh.tetrahedra), np.arange(len(on_skin))):
+    from recon.anatomy.mesh import Mesh  # scipy would slow down every `inspect`
+
+    if not np.array_equal(np.unique(corners), np.arange(len(nodes))):
         return False
-    return bool(on_skin[mesh.boundary].all() or not on_skin.any())
+    boundary = Mesh(nodes, corners, corners[:, 0]).boundary
+    return bool(on_skin[boundary].all() or not on_skin.any())
 
 
 def _numbers(path: Path) -> Floats:
     with reading(path, "a NIRFAST file", MAX_MESH_BYTES):
-        text = read_text(path, MAX_MESH_BYTES)
-        rows = [line for line in text.split("\n") if not line.strip()[:1].isalpha()]
-        return np.loadtxt(rows, ndmin=2)
+        rows = read_text(path, MAX_MESH_BYTES).lstrip().split("\n")
+        names_its_type = rows[0][:1].isalpha()  # as a .param file does
+        return np.loadtxt(rows[1:] if names_its_type else rows, ndmin=2)
 
 
 def _per_node(path: Path, node_count: int) -> Floats:

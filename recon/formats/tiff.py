@@ -27,8 +27,8 @@ def read_stack(path: Path) -> tuple[NDArray[Any], Floats | None]:
         check_limit(path, sum(series.nbytes for series in tiff.series), MAX_ARRAY_BYTES, "bytes")
         if any(series.axes.endswith("YXS") for series in tiff.series):
             raise InputError(f"{path}: is a colour picture. Save it with one channel.")
-        stacks = [series.asarray() for series in tiff.series]
-        pages = np.concatenate([stack.reshape(-1, *stack.shape[-2:]) for stack in stacks])
+        stacks = [series.asarray().reshape(-1, *series.shape[-2:]) for series in tiff.series]
+        pages = np.concatenate(stacks) if len(stacks) > 1 else stacks[0]  # a copy doubles memory
         return pages, _imagej_voxel_mm(tiff) if tiff.is_imagej else _ome_voxel_mm(tiff)
 
 

@@ -73,13 +73,13 @@ def _amira_data(values, encoding):
 
 
 def _run_lengths(data):
-    packed = b""
+    packed = bytearray()
     for value, run in groupby(data):
         count = len(list(run))
         packed += bytes([127, value]) * (count // 127)
         if rest := count % 127:
             packed += bytes([128 + rest] + [value] * rest if rest < 3 else [rest, value])
-    return packed
+    return bytes(packed)
 
 
 def write_nirfast(stem, mesh, node_regions=None):

@@ -174,3 +174,15 @@ def test_a_huge_gmsh_node_number_is_refused_before_it_is_allocated(tmp_path):
     )
     with pytest.raises(InputError, match="numbered up to 2,000,000,000"):
         read_mesh(path)
+
+
+@pytest.mark.parametrize(("version", "number"), [("4.0", "<i4"), ("4.1", "<u8")])
+def test_so_is_one_in_a_binary_gmsh_file(tmp_path, version, number):
+    mesh = meshio.Mesh(BOX.nodes_mm, [("tetra", BOX.tetrahedra)])
+    meshio.gmsh.write(path := tmp_path / "a.msh", mesh, version, binary=True)
+    assert len(read_mesh(path).tetrahedra) == 24
+    whole = path.read_bytes()
+    seventh, huge = (np.array(value, number).tobytes() for value in (7, 2_000_000_000))
+    path.write_bytes(whole.replace(seventh, huge, 1))
+    with pytest.raises(InputError, match="numbered up to 2,000,000,000"):
+        read_mesh(path)
