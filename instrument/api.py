@@ -8,10 +8,13 @@ from typing import Concatenate, ParamSpec, TypeVar
 from calibration.readers import frames
 from drivers.errors import DeviceError, Stopped
 from instrument import workflow
-from instrument.analysis import inspection, stored
+from instrument.analysis import batch as batches
+from instrument.analysis import conversion, inspection, stored
+from instrument.analysis.batch import Entry
 from instrument.bench import files as bench_files
 from instrument.bench.model import Bench
 from instrument.engine.observer import Observer, Progress
+from instrument.pipeline.live import Estimate
 from instrument.protocol.files import load_protocol
 from instrument.protocol.model import Ct, Fmt, Protocol, Subject, Xlct
 from instrument.protocol.rehearsal import Rehearsal, rehearse
@@ -35,6 +38,8 @@ __all__ = [
     "Bench",
     "Ct",
     "DeviceError",
+    "Entry",
+    "Estimate",
     "Finished",
     "Fmt",
     "InputError",
@@ -49,6 +54,8 @@ __all__ = [
     "Stopped",
     "Subject",
     "Xlct",
+    "batch",
+    "convert",
     "dry_run",
     "inspect",
     "load_bench",
@@ -122,3 +129,27 @@ def scan(
         raise InputError(f"the bench {bench.name!r} has real sources. Confirm with yes=True.")
     with workflow.rig_for(bench) as rig:
         return workflow.scan_and_reconstruct(rig, protocol, Path(out), observer, reconstruct)
+
+
+def convert(
+    source: str | Path,
+    target: str | Path,
+    *,
+    scale: float = 1.0,
+    voxel_mm: float | None = None,
+    ct: bool = False,
+) -> Path:
+    """As `lumitomo convert`. Returns the file that was written."""
+    return conversion.convert(Path(source), Path(target), scale=scale, voxel_mm=voxel_mm, ct=ct)
+
+
+def batch(
+    folder: str | Path,
+    method: str | None = None,
+    concentration: float | None = None,
+    scheduler: str | None = None,
+) -> list[Entry]:
+    """As `lumitomo batch`, with the entries in the summary's place. Look at each one's `status`."""
+    scans = batches.find_scans([Path(folder)])
+    entries = batches.run_batch(scans, method, concentration, scheduler)
+    return sorted(entries, key=lambda entry: entry.scan)

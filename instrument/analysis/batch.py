@@ -11,7 +11,7 @@ from typing import Literal
 from drivers.errors import DeviceError
 from instrument.analysis.stored import reconstruct_stored
 from instrument.analysis.tables import options
-from instrument.cli.common import numbered_folder
+from instrument.folders import numbered_folder
 from instrument.results.folder import save_result
 from instrument.results.names import RESULT_NAME
 from instrument.results.result_file import read_findings

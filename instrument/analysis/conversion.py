@@ -23,7 +23,7 @@ def convert(
     voxel_mm: float | None = None,
     ct: bool = False,
 ) -> Path:
-    """`scale` multiplies a mesh's or labels' lengths. `voxel_mm` serves a TIFF that has none.
+    """`scale` multiplies a mesh's or labels' lengths, and `voxel_mm` sets the labels' voxel.
 
     With `ct`, a result gives its CT in place of its probe.
     """
@@ -31,29 +31,34 @@ def convert(
         raise InputError(f"{target}: exists already, and is never overwritten.")
     source = source / FRAMES_NAME if source.is_dir() else source
     kind = "folder" if source.suffix.lower() == ".toml" else kind_of(source)
-    if scale != 1 and kind not in ("mesh", "volume", "tiff"):
+    writers: dict[str, Callable[[Path], None]] = {
+        "mesh": lambda draft: _convert_mesh(source, draft, scale),
+        "volume": lambda draft: _convert_labels(source, draft, scale, voxel_mm),
+        "frames": lambda draft: _convert_frames(source, draft),
+        "folder": lambda draft: _convert_folder(source, draft),
+        "result": lambda draft: _convert_result(source, draft, ct),
+    }
+    kind = "volume" if kind == "tiff" else kind
+    if kind not in writers:
+        raise InputError(
+            f"{source}: convert takes a mesh, labels, camera frames, a result.h5, "
+            f"or a folder of frames with a {FRAMES_NAME}."
+        )
+    if scale != 1 and kind not in ("mesh", "volume"):
         raise InputError(f"{source}: only meshes and label volumes can be scaled.")
+    if voxel_mm is not None and kind != "volume":
+        raise InputError(f"{source}: only label volumes can be given a voxel.")
+    if ct and kind != "result":
+        raise InputError(f"{source}: only a result.h5 holds a CT. For a scan, use lumitomo ct.")
     if kind == "folder" and target.suffix.lower() != ".nxs":
         target = target / SCAN_NAME
-    # Writing aside first means that a failure leaves nothing half written.
+    return _written_whole(target, writers[kind])
+
+
+def _written_whole(target: Path, write: Callable[[Path], None]) -> Path:
+    """Writing aside first means that a failure leaves nothing half written."""
     with TemporaryDirectory(dir=next(filter(Path.is_dir, target.absolute().parents))) as aside:
-        draft = Path(aside) / target.name
-        match kind:
-            case "mesh":
-                _convert_mesh(source, draft, scale)
-            case "volume" | "tiff":
-                _convert_labels(source, draft, scale, voxel_mm)
-            case "frames":
-                _convert_frames(source, draft)
-            case "folder":
-                _convert_folder(source, draft)
-            case "result":
-                _convert_result(source, draft, ct)
-            case _:
-                raise InputError(
-                    f"{source}: convert takes a mesh, labels, camera frames, a result.h5, "
-                    f"or a folder of frames with a {FRAMES_NAME}."
-                )
+        write(draft := Path(aside) / target.name)
         target.parent.mkdir(parents=True, exist_ok=True)
         return draft.rename(target)
 

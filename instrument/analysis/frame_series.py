@@ -1,5 +1,6 @@
-"""The frames of several files as one series, upright and in the order of their names."""
+"""The frames of several files as one series: centred, upright and in the order of their names."""
 
+import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -35,11 +36,12 @@ class FrameSeries:
                     f"{path.name} has frames of {frames.shape[1:]}, "
                     f"but {self.paths[0].name} of {self.shape}."
                 )
-            if not np.isfinite(frames).all():
+            low, high = float(frames.min()), float(frames.max())
+            if not math.isfinite(high - low):
                 raise InputError(f"{path.name} has pixels that are not finite.")
             if not np.can_cast(frames.dtype, self.dtype):
                 self.dtype = np.dtype("<f4")
-            self.peak = max(self.peak, float(frames.max()))
+            self.peak = max(self.peak, high)
             self.exposures_s += [exposure_s] * len(frames)
 
     def __len__(self) -> int:
@@ -53,8 +55,24 @@ class FrameSeries:
         recording = read_frames(path)
         if len(recording.regions) > 1:
             raise InputError(f"{path.name} has {len(recording.regions)} regions; one is needed.")
-        frames = recording.regions[0][..., :: -1 if self._table.mirror else 1]
+        frames = recording.regions[0]
+        if self._table.middle_px:
+            frames = _centred(frames, *self._table.middle_px)
+        frames = frames[..., :: -1 if self._table.mirror else 1]
         return np.rot90(frames, self._table.turn_deg // 90, axes=(1, 2)), recording.exposure_s
+
+
+def _centred(frames: NDArray[Any], column: float, row: float) -> NDArray[Any]:
+    """Trimmed so that this place is their middle, to the nearest half pixel."""
+    rows, columns = frames.shape[1:]
+    if column > columns - 1 or row > rows - 1:
+        raise InputError(f"middle_px lies outside frames of {columns} columns and {rows} rows.")
+
+    def around(middle: float, size: int) -> slice:
+        stop = round(2 * middle) + 1
+        return slice(max(stop - size, 0), stop)
+
+    return frames[:, around(row, rows), around(column, columns)]
 
 
 def _natural_order(path: Path) -> list[int | str]:

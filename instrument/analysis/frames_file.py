@@ -18,17 +18,22 @@ STATED_GEOMETRY = {
     "fmt": (*CT_GEOMETRY, *CAMERA_GEOMETRY, "laser_angle_deg"),
 }
 
+EmGain = Annotated[float, Field(ge=1, le=300)]
 OneOrEach = Annotated[
     tuple[float, ...], BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 ]
 
 
 class DetectorFrames(StrictModel):
-    """File names are patterns like `ct/*.tif`. `pixel_mm` is that of the frames as saved."""
+    """File names are patterns like `ct/*.tif`. Pixels are those of the frames as saved.
+
+    `middle_px` is the column and the row that see the rotation axis, level with the X-ray source.
+    """
 
     files: str
     darks: str | None = None
     pixel_mm: Positive
+    middle_px: tuple[NotNegative, NotNegative] | None = None
     start_deg: float = 0.0
     step_deg: float | None = None
     angles_deg: tuple[float, ...] | None = None
@@ -48,15 +53,24 @@ class PanelFrames(DetectorFrames):
 
 
 class CameraFrames(DetectorFrames):
-    """`excitation` names FMT's frames at the laser's wavelength, one for each of `files`."""
-
     emission_nm: float = Field(ge=400, le=1000)
     heights_mm: OneOrEach = (0.0,)
-    em_gain: float = Field(1.0, ge=1, le=300)
+    em_gain: EmGain = 1.0
     bits: int = Field(16, ge=8, le=16)
-    excitation: str | None = None
-    excitation_exposure_s: Positive | None = None
-    excitation_transmission: float = Field(1.0, gt=0, le=1)
+
+
+class ExcitationFrames(StrictModel):
+    """FMT's frames at the laser's wavelength, one for each of the camera's.
+
+    `leak` is the laser's signal through the emission filter, over its signal through this one.
+    """
+
+    files: str
+    darks: str | None = None
+    exposure_s: Positive | None = None
+    em_gain: EmGain | None = None
+    transmission: float = Field(1.0, gt=0, le=1)
+    leak: NotNegative | None = None
 
 
 class Laser(StrictModel):
@@ -74,6 +88,7 @@ class FramesFile(StrictModel):
     panel: PanelFrames
     camera: CameraFrames | None = None
     laser: Laser | None = None
+    excitation: ExcitationFrames | None = None
 
     @property
     def mode(self) -> str:
@@ -85,6 +100,6 @@ class FramesFile(StrictModel):
         given = self.geometry.model_fields_set
         if missing := [key for key in STATED_GEOMETRY[self.mode] if key not in given]:
             raise ValueError(f"[geometry] lacks {', '.join(missing)}")
-        if self.camera and self.camera.excitation and not self.laser:
-            raise ValueError("camera.excitation needs a [laser] table")
+        if self.excitation and self.mode != "fmt":
+            raise ValueError("[excitation] needs a [camera] and a [laser] table")
         return self

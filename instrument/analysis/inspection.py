@@ -1,19 +1,17 @@
-"""What a file holds, as facts that can be printed or sent as JSON."""
+"""What a file holds. Each kind imports its own reader, so that the others start quickly."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from calibration.readers.recording import Recording
+from instrument.analysis.facts import Facts
 from instrument.analysis.kinds import kind_of
 from recon.arrays import Floats
 from recon.errors import InputError
 from recon.formats.labels import count_labels, read_voxels, why_not_labels
 from recon.formats.text import read_text
 from recon.measurement import LaserSpots
-
-Facts = dict[str, Any]
 
 SMALLEST_BODY_MM = 1.0
 
@@ -33,24 +31,6 @@ def inspect(path: Path) -> Facts:
         "scan": _scan,
     }
     return inspectors[kind_of(path)](path)
-
-
-def as_text(facts: Facts, indent: str = "") -> str:
-    lines = []
-    for name, value in facts.items():
-        if isinstance(value, list) and value and isinstance(value[0], dict | str):
-            value = dict(enumerate(value, start=1))
-        if isinstance(value, dict) and value:
-            lines += [f"{indent}{name}:", as_text(value, indent + "  ")]
-        elif value not in (None, [], {}, ""):
-            lines.append(f"{indent}{name}: {_plain(value)}")
-    return "\n".join(lines)
-
-
-def _plain(value: Any) -> str:
-    if isinstance(value, list | tuple):
-        return f"({', '.join(map(_plain, value))})"
-    return f"{value:.7g}" if isinstance(value, float) else str(value)
 
 
 def _mesh(path: Path) -> Facts:
@@ -110,11 +90,15 @@ def _frames(path: Path) -> Facts:
 
 
 def _recording(recording: Recording) -> Facts:
-    regions = [{"shape": list(r.shape[1:]), "sum": _sum(r)} for r in recording.regions]
+    sums = [_sum(region) for region in recording.regions]
+    regions = [
+        {"shape": list(region.shape[1:]), "sum": total}
+        for region, total in zip(recording.regions, sums, strict=True)
+    ]
     return {
         "kind": "frames",
         "frames": len(recording.regions[0]),
-        "sum": sum(map(_sum, recording.regions)),
+        "sum": sum(sums),
         "regions": regions,
         "exposure_s": recording.exposure_s,
         "temperature_c": recording.temperature_c,

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.io import savemat
 
+from instrument.analysis.facts import Facts
 from instrument.results.exports import write_csv
 from recon.anatomy.mesh import Mesh
 from recon.arrays import Floats
@@ -47,7 +48,7 @@ class Solution:
         if self.mesh:
             write_vtu(folder / "estimate.vtu", self.mesh, estimate)
 
-    def facts(self, folder: Path) -> dict[str, Any]:
+    def facts(self, folder: Path) -> Facts:
         """Columns count from 1."""
         order = np.argsort(-self.mean)[:LISTED_COLUMNS]
         return {
@@ -59,7 +60,7 @@ class Solution:
             "folder": str(folder),
         }
 
-    def _sources(self, mesh: Mesh) -> list[dict[str, Any]]:
+    def _sources(self, mesh: Mesh) -> list[Facts]:
         """Clusters of nodes. A bare matrix says nothing of its own error, so there are no bars."""
         return [
             {

@@ -1,20 +1,20 @@
-"""Commands that work on stored data."""
+"""Commands that reconstruct stored data."""
 
-import math
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from drivers.errors import DeviceError
+from instrument.analysis.facts import as_text
 from instrument.cli.common import (
-    BenchOption,
     JsonFlag,
     OutOption,
     new_folder,
-    numbered_folder,
+    positive,
     show,
 )
+from instrument.folders import numbered_folder
 from recon.errors import InputError
 
 commands = typer.Typer()
@@ -25,12 +25,6 @@ RECON_FORMS = {
     ("--model", "--flux"): ("--concentration",),
     ("--matrix",): ("--data", "--mesh"),
 }
-
-
-def _positive(value: float | None) -> float | None:
-    if value is not None and not 0 < value < math.inf:
-        raise typer.BadParameter("it must be a number above zero")
-    return value
 
 
 def _known_method(name: str | None) -> str | None:
@@ -54,7 +48,7 @@ ConcentrationOption = Annotated[
     float | None,
     typer.Option(
         metavar="C",
-        callback=_positive,
+        callback=positive,
         help="The probe's known amount per mm³, which gives each source a volume.",
     ),
 ]
@@ -141,49 +135,13 @@ def _solve_matrix(
     out: Path | None,
     as_json: bool,
 ) -> None:
-    from instrument.analysis.inspection import as_text
     from instrument.analysis.matrix import solve_system
 
     solution = solve_system(matrix, data, method, mesh)
     folder = new_folder(out, "matrix")
     solution.save(folder)
-    show(as_json, solution.facts(folder), as_text(solution.facts(folder)))
-
-
-@commands.command()
-def inspect(
-    file: Annotated[Path, typer.Argument(metavar="FILE")], as_json: JsonFlag = False
-) -> None:
-    """Tell what a file holds.
-
-    It may be a mesh, labels, camera frames, arrays, a flux table, a model, a scan or a result.
-    """
-    from instrument.analysis import inspection
-
-    facts = inspection.inspect(file)
-    show(as_json, facts, inspection.as_text(facts))
-
-
-@commands.command()
-def convert(
-    source: Annotated[Path, typer.Argument(help="A file, or a folder with a frames.toml.")],
-    target: Annotated[Path, typer.Argument(help="A new file, or a new folder for the scan.")],
-    scale: Annotated[
-        float,
-        typer.Option(callback=_positive, help="Multiply lengths, as by 1000 for metres."),
-    ] = 1.0,
-    voxel: Annotated[
-        float | None,
-        typer.Option(metavar="MM", callback=_positive, help="The voxel of labels in a TIFF stack."),
-    ] = None,
-    ct: Annotated[bool, typer.Option("--ct", help="Of a result, write the CT.")] = False,
-    as_json: JsonFlag = False,
-) -> None:
-    """Bring other programs' files in, and send results out. TARGET's ending is the format."""
-    from instrument.analysis import conversion
-
-    written = conversion.convert(source, target, scale=scale, voxel_mm=voxel, ct=ct)
-    show(as_json, {"written": str(written)}, f"Wrote {written}")
+    facts = solution.facts(folder)
+    show(as_json, facts, as_text(facts))
 
 
 @commands.command()
@@ -214,22 +172,3 @@ def batch(
     show(as_json, batch_summary.facts(entries, folder), batch_summary.describe(entries, folder))
     if failed := sum(entry.status == "failed" for entry in entries):
         raise DeviceError(f"{failed} of {len(scans)} scans failed. The summary gives each cause.")
-
-
-@commands.command()
-def console(
-    protocol: Annotated[
-        str, typer.Argument(help="The protocol to start with: a file, or xlct, fmt or ct.")
-    ] = "xlct",
-    bench: BenchOption = None,
-    out: Annotated[
-        Path, typer.Option(metavar="DIR", help="Each run gets a dated folder in here.")
-    ] = Path("scans"),
-    real_time: Annotated[
-        bool, typer.Option("--real-time", help="Run the simulated bench at a real one's pace.")
-    ] = False,
-) -> None:
-    """Open the operator's window."""
-    from instrument.console.start import run_console
-
-    run_console(bench, protocol, out, real_time)

@@ -11,7 +11,8 @@ import numpy as np
 from instrument.report.agreement import agreement_plot
 from instrument.report.scene import scene
 from instrument.results.outcome import ARBITRARY_UNIT, Check, Outcome
-from instrument.results.summary import amount_with_error, headline
+from instrument.results.summary import amount_with_error, concentration_unit, headline
+from recon.measurement import LaserSpots
 
 TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -36,10 +37,18 @@ def render_report(outcome: Outcome, slices_png: bytes) -> str:
         slices=base64.b64encode(slices_png).decode(),
         scene=scene(outcome),
         plot=agreement_plot(outcome.measurement.flux_nw_per_mm2, found.predicted_flux_nw_per_mm2),
-        flux_unit=ARBITRARY_UNIT if found.amount_unit == ARBITRARY_UNIT else "nW/mm²",
+        flux_unit=_flux_unit(outcome),
+        concentration_unit=concentration_unit(found.amount_unit),
         written=f"{datetime.now().astimezone():%Y-%m-%d %H:%M %z}",
         version=version("lumitomo"),
     )
+
+
+def _flux_unit(outcome: Outcome) -> str:
+    if outcome.reconstruction.amount_unit == ARBITRARY_UNIT:
+        return ARBITRARY_UNIT
+    by_laser = isinstance(outcome.measurement.excitation, LaserSpots)
+    return "nW/mm² for 1 nW of laser light" if by_laser else "nW/mm²"
 
 
 def _tissues_at_sources(outcome: Outcome) -> list[str]:

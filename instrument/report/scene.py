@@ -11,6 +11,7 @@ from recon.arrays import Floats
 
 MAX_DOTS = 4000
 FAINTEST_SHARE = 0.1
+POINT_KEY = np.array([1, np.pi * 1e2, np.sqrt(2) * 1e4])  # one number sorts far faster than a row
 
 
 def scene(outcome: Outcome) -> dict[str, Any]:
@@ -43,10 +44,7 @@ def _probe(nodes_mm: Floats, concentration: Floats) -> list[float]:
 def _flux(outcome: Outcome) -> dict[str, list[float]]:
     """Each point's mean over the views, on one square-root scale."""
     points_mm = outcome.measurement.points_mm
-    keys = points_mm @ np.array(
-        [1, np.pi * 1e2, np.sqrt(2) * 1e4]
-    )  # far faster than comparing rows
-    _, first, point = np.unique(keys, return_index=True, return_inverse=True)
+    _, first, point = np.unique(points_mm @ POINT_KEY, return_index=True, return_inverse=True)
     shown = np.random.default_rng(0).permutation(len(first))[:MAX_DOTS]
     rows = {
         "measured": outcome.measurement.flux_nw_per_mm2,

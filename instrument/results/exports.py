@@ -5,15 +5,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from instrument.results.outcome import Outcome
+from instrument.results.probe_map import ProbeMap
 from instrument.results.result_file import mesh_arrays, source_columns
-from recon.arrays import Floats
 from recon.errors import InputError
 from recon.formats.vtu import write_vtu
-from recon.result import Reconstruction, Source
-from recon.volume import Volume
+from recon.result import Source
 
 SOURCE_COLUMNS = (
     *("source", "x_mm", "y_mm", "z_mm", "x_sd_mm", "y_sd_mm", "z_sd_mm"),
@@ -56,12 +53,7 @@ def write_concentration_nifti(path: Path, outcome: Outcome) -> None:
     from recon.formats.nifti import write_nifti
 
     grid = outcome.ct or outcome.anatomy.labels
-    values = np.zeros(grid.values.shape, np.float32)
-    _, y_mm, z_mm = grid.axes_mm
-    for plane, x_mm in zip(values, grid.axes_mm[0].ravel(), strict=True):
-        points_mm = np.stack(np.broadcast_arrays(x_mm, y_mm[0], z_mm[0]), axis=-1)
-        plane[:] = concentration_at(outcome.reconstruction, points_mm)
-    write_nifti(path, Volume(values, grid.origin_mm, grid.voxel_mm))
+    write_nifti(path, ProbeMap(outcome.reconstruction).on(grid))
 
 
 def write_ct_nifti(path: Path, outcome: Outcome) -> None:
@@ -88,19 +80,6 @@ def write_mat(path: Path, outcome: Outcome) -> None:
         "predicted_flux_nw_per_mm2": found.predicted_flux_nw_per_mm2,
     }
     savemat(path, variables | mesh, oned_as="column", do_compression=True)
-
-
-def concentration_at(found: Reconstruction, points_mm: Floats) -> Floats:
-    """Interpolate in the mesh, searching only the box that holds all of the probe."""
-    values = np.zeros(points_mm.shape[:-1])
-    mesh = found.mesh
-    lit = (found.concentration[mesh.tetrahedra] != 0).any(axis=1)
-    if lit.any():
-        corners_mm = mesh.nodes_mm[mesh.tetrahedra[lit]].reshape(-1, 3)
-        near = ((points_mm >= corners_mm.min(0)) & (points_mm <= corners_mm.max(0))).all(axis=-1)
-        if near.any():
-            values[near] = mesh.interpolation(points_mm[near], 1e-6) @ found.concentration
-    return values
 
 
 def _as_text(cell: Any) -> Any:

@@ -10,8 +10,9 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from instrument.results.colours import INK, MARKER, NIGHT, heat, tissue_colours
-from instrument.results.exports import concentration_at
 from instrument.results.outcome import Outcome
+from instrument.results.probe_map import ProbeMap
+from instrument.results.summary import concentration_unit
 from recon.arrays import Floats
 
 PLANES = ((0, 1, 2), (0, 2, 1), (1, 2, 0))  # the axes that run right, up, and through the slice
@@ -47,12 +48,11 @@ class _Panel:
         )
 
     def samples_mm(self) -> Floats:
-        right, up, through = self.axes
+        right, up, _ = self.axes
         columns, rows = (-(-size // PIXELS_PER_SAMPLE) for size in self.size_px)
         points = np.full((rows, columns, 3), self.depth_mm)
         points[..., right] = _middles(self.low_mm[right], self.high_mm[right], columns)
         points[..., up] = _middles(self.high_mm[up], self.low_mm[up], rows)[:, None]
-        points[..., through] = self.depth_mm
         return points
 
 
@@ -60,7 +60,7 @@ def slices_png(outcome: Outcome) -> bytes:
     """Slices through the strongest source, over the tissue labels where there is no CT."""
     panels = _lay_out(outcome)
     samples = [panel.samples_mm() for panel in panels]
-    probe = [concentration_at(outcome.reconstruction, points) for points in samples]
+    probe = list(map(ProbeMap(outcome.reconstruction).at, samples))
     peak = max(float(values.max()) for values in probe)
     key_px = panels[-1].left_px + panels[-1].size_px[0] + 24
     height_px = max(panel.size_px[1] for panel in panels)
@@ -157,7 +157,7 @@ def _draw_sources(draw: ImageDraw.ImageDraw, panel: _Panel, outcome: Outcome) ->
 def _draw_key(picture: Image.Image, left: int, height: int, peak: float, unit: str) -> None:
     picture.paste(_image(heat(np.linspace(1, 0, 64)[:, None]), (14, height)), (left, TOP_PX))
     draw = ImageDraw.Draw(picture)
-    draw.text((left, TOP_PX - 12), f"{unit}/mm³", INK, _font(14), "ls")
+    draw.text((left, TOP_PX - 12), concentration_unit(unit), INK, _font(14), "ls")
     for share in (0, 0.5, 1):
         y = TOP_PX + 6 + (1 - share) * (height - 12)
         draw.text((left + 22, y), f"{share * peak:.3g}", FAINT, _font(13), "lm")

@@ -47,13 +47,14 @@ def headline(found: Reconstruction) -> str:
     return {0: "No source found", 1: "One source found"}.get(count, f"{count} sources found")
 
 
-def describe_source(source: Source, amount_unit: str) -> str:
+def describe_center(source: Source) -> str:
     center = ", ".join(f"{value:.2f}" for value in source.center_mm)
     spread = ", ".join(f"{value:.2f}" for value in source.center_sd_mm)
-    parts = [
-        f"at ({center}) ± ({spread}) mm",
-        f"{' ± '.join(amount_with_error(source))} {amount_unit}",
-    ]
+    return f"at ({center}) ± ({spread}) mm"
+
+
+def describe_source(source: Source, amount_unit: str) -> str:
+    parts = [describe_center(source), f"{' ± '.join(amount_with_error(source))} {amount_unit}"]
     if source.volume_mm3 is not None:
         parts.append(f"{source.volume_mm3:.3g} mm³")
     if source.shape != "compact":
@@ -71,6 +72,10 @@ def amount_with_error(source: Source) -> tuple[str, str]:
         return f"{value / 10.0**exponent:.2f}e{exponent}"
 
     return written(source.amount), written(source.amount_sd)
+
+
+def concentration_unit(amount_unit: str) -> str:
+    return "1/mm" if amount_unit == "mm²" else f"{amount_unit}/mm³"
 
 
 def problems(found: Reconstruction, checks: Iterable[Check]) -> list[str]:

@@ -70,3 +70,11 @@ def test_nothing_is_overwritten_and_a_refusal_leaves_nothing(result, tmp_path):
     assert "can be written as .nii" in lumitomo("convert", result, tmp_path / "a.docx").err
     assert kept.read_text() == "mine"
     assert set(tmp_path.iterdir()) == {result, kept}
+
+
+def test_an_option_is_obeyed_or_refused(result, tmp_path):
+    (labels := tmp_path / "a.am").write_bytes(amira_lattice(np.ones((2, 2, 2), np.uint8)))
+    lumitomo("convert", labels, tmp_path / "a.nii", "--voxel", 0.25)
+    assert nibabel.load(tmp_path / "a.nii").header.get_zooms() == (0.25, 0.25, 0.25)
+    for source, *option in ((result, "--voxel", 1), (result, "--scale", 2), (labels, "--ct")):
+        assert "only" in lumitomo("convert", source, tmp_path / "b.nii", *option).err

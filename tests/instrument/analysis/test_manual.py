@@ -82,6 +82,7 @@ def test_python():
     names = follow("python.md")
     assert found_in("scans/day-3") == pytest.approx(IN_THE_SCAN_MM, abs=0.5)
     assert found_in("results/phantom") == pytest.approx(IN_THE_TABLE_MM, abs=0.3)
+    assert (names["entry"].status, Path("probe.nii.gz").exists()) == ("skipped", True)
     assert names["estimate"].mean.argmax() == 17
 
 

@@ -1,0 +1,47 @@
+"""Commands for other programs' files."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from instrument.analysis.facts import as_text
+from instrument.cli.common import JsonFlag, positive, show
+
+commands = typer.Typer()
+
+
+@commands.command()
+def inspect(
+    file: Annotated[Path, typer.Argument(metavar="FILE")], as_json: JsonFlag = False
+) -> None:
+    """Tell what a file holds.
+
+    It may be a mesh, labels, camera frames, arrays, a flux table, a model, a scan or a result.
+    """
+    from instrument.analysis import inspection
+
+    facts = inspection.inspect(file)
+    show(as_json, facts, as_text(facts))
+
+
+@commands.command()
+def convert(
+    source: Annotated[Path, typer.Argument(help="A file, or a folder with a frames.toml.")],
+    target: Annotated[Path, typer.Argument(help="A new file, or a new folder for the scan.")],
+    scale: Annotated[
+        float,
+        typer.Option(callback=positive, help="Multiply lengths, as by 1000 for metres."),
+    ] = 1.0,
+    voxel: Annotated[
+        float | None,
+        typer.Option(metavar="MM", callback=positive, help="Set the size of the labels' voxels."),
+    ] = None,
+    ct: Annotated[bool, typer.Option("--ct", help="Of a result, write the CT.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Bring other programs' files in, and send results out. TARGET's ending is the format."""
+    from instrument.analysis import conversion
+
+    written = conversion.convert(source, target, scale=scale, voxel_mm=voxel, ct=ct)
+    show(as_json, {"written": str(written)}, f"Wrote {written}")
