@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -57,7 +58,7 @@ def protocol_for(bench: Bench, protocol: Protocol) -> Protocol:
 def check_subjects(bench: Bench, protocol: Protocol) -> None:
     """Find a fault in any subject's model, optics or probe now, and not half way down the queue."""
     for subject, acquisition in product(protocol.subjects, protocol.sequence):
-        if subject.model or subject.optics or subject.probe:
+        if subject.is_described:
             scan_attachments(Header(bench=bench, acquisition=acquisition, subject=subject))
 
 
@@ -95,13 +96,15 @@ class Reconstructor(Observer):
         self._enabled = enabled
         self._live: LiveReconstruction | None = None
         self._stop_at_sd_mm: float | None = None
+        self._progress = Progress("", 0, 0)
 
     def scan_started(self, path: Path) -> None:
         with Scan(path) as scan:
             acquisition = scan.header.acquisition
         self._stop_at_sd_mm = acquisition.stop_at_sd_mm if isinstance(acquisition, Xlct) else None
         if self._enabled and acquisition.mode != "ct":
-            self._live = self._processes.enter_context(LiveReconstruction(path))
+            live = LiveReconstruction(path, on_estimate=self._observer.estimate)
+            self._live = self._processes.enter_context(live)
         self._observer.scan_started(path)
 
     def enough(self) -> bool:
@@ -117,6 +120,7 @@ class Reconstructor(Observer):
         self._observer.scan_finished(path)
 
     def progress(self, progress: Progress) -> None:
+        self._progress = progress
         self._observer.progress(progress)
 
     def frame(self, frame: Frame) -> None:
@@ -133,6 +137,7 @@ class Reconstructor(Observer):
 
     def _reconstruct(self, path: Path, live: LiveReconstruction | None) -> Finished:
         self.notice("The scan is complete, and the sources are off. Reconstructing.")
+        self.progress(replace(self._progress, activity="Reconstructing"))
         try:
             if live is None:
                 return Finished(path, ct=reconstruct_ct(path).save(path.parent))

@@ -11,6 +11,7 @@ from instrument.scanfile.frames import Frame
 LEVEL_PERCENTILES = (0.5, 99.8)  # hot pixels and X-ray hits lie beyond
 SAMPLED_SIDE = 256
 STRAY_SHARE = 2e-4  # so many full pixels are hot pixels and hits, not too much light
+NO_FRAME = "No frame yet"
 
 
 class LiveView(QWidget):
@@ -19,7 +20,7 @@ class LiveView(QWidget):
         self._full_scale = full_scale
         self._frame: Frame | None = None
         self.image = pyqtgraph.ImageItem(axisOrder="row-major", autoDownsample=True)
-        self.caption = label("No frame yet", "faint")
+        self.caption = label(NO_FRAME, "faint")
         self.saturation = label(" ")
         self.automatic = QCheckBox("Automatic levels")
         self.automatic.setChecked(True)
@@ -36,20 +37,29 @@ class LiveView(QWidget):
         self.setLayout(column(heading, canvas, self.caption, self.saturation, stretch=1))
 
     def show_frame(self, frame: Frame | None) -> None:
-        if frame is None or frame is self._frame:
+        if frame is self._frame:
             return
-        self._frame, counts, reading = frame, frame.counts, frame.reading
-        self.image.setImage(counts, autoLevels=False)
+        self._frame = frame
+        if frame is None:
+            self.image.clear()
+            self.caption.setText(NO_FRAME)
+            self.saturation.setText(" ")
+            return
+        self.image.setImage(frame.counts, autoLevels=False)
         if self.automatic.isChecked():
-            step = max(1, len(counts) // SAMPLED_SIDE)
-            low, high = np.percentile(counts[::step, ::step], LEVEL_PERCENTILES)
+            step = max(1, len(frame.counts) // SAMPLED_SIDE)
+            low, high = np.percentile(frame.counts[::step, ::step], LEVEL_PERCENTILES)
             self._levels.setLevels(low, max(high, low + 1))
+        self._describe(frame)
+
+    def _describe(self, frame: Frame) -> None:
+        reading = frame.reading
         gain = f", gain {reading.em_gain:.3g}" if frame.detector == "camera" else ""
         self.caption.setText(
             f"{reading.kind.name.capitalize()} at {reading.angle_deg:.1f}°, "
             f"{reading.exposure_s:.3g} s{gain}"
         )
-        full = np.count_nonzero(counts >= self._full_scale)
-        saturated = full > STRAY_SHARE * counts.size
+        full = np.count_nonzero(frame.counts >= self._full_scale)
+        saturated = full > STRAY_SHARE * frame.counts.size
         self.saturation.setText(f"Saturated: {full:,} pixels" if saturated else "Not saturated")
         set_tone(self.saturation, "alarm" if saturated else "faint")

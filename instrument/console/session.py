@@ -8,65 +8,19 @@ from pathlib import Path
 from queue import SimpleQueue
 from threading import Thread
 
-from PyQt5.QtCore import QObject, pyqtSignal
-
 from drivers.errors import DeviceError
 from instrument.bench.model import Bench
-from instrument.cli.common import dated_folder
+from instrument.console.watcher import Watcher
 from instrument.engine import manual
-from instrument.engine.observer import Observer, Progress
 from instrument.engine.rig import Rig
+from instrument.folders import dated_folder
 from instrument.protocol.model import Acquisition, Protocol, Subject
 from instrument.protocol.rehearsal import path_safe
-from instrument.results.names import RESULT_NAME
-from instrument.scanfile.frames import Detector, Frame
-from instrument.workflow import resume_and_reconstruct, rig_for, scan_and_reconstruct
+from instrument.scanfile.frames import Detector
+from instrument.workflow import Finished, resume_and_reconstruct, rig_for, scan_and_reconstruct
 from recon.errors import InputError
 
 log = logging.getLogger(__name__)
-
-
-class Watcher(Observer):
-    """Keeps the latest of everything. The window looks when it has time, so nothing piles up."""
-
-    def __init__(self, session: "Session") -> None:
-        self.frames: dict[Detector, Frame] = {}
-        self.latest: Progress | None = None
-        self.answers: SimpleQueue[bool | Callable[[], None]] = SimpleQueue()
-        self.awaited: Subject | None = None
-        self._session = session
-
-    def progress(self, progress: Progress) -> None:
-        self.latest = progress
-
-    def frame(self, frame: Frame) -> None:
-        self.frames[frame.detector] = frame
-
-    def notice(self, text: str) -> None:
-        self._session.told.emit(text)
-
-    def scan_started(self, path: Path) -> None:
-        self._session.has_unfinished_run = True
-        self.notice(f"Writing {path}")
-
-    def scan_finished(self, path: Path) -> None:
-        if path.with_name(RESULT_NAME).exists():
-            self._session.result_saved.emit(path.parent)
-
-    def mount(self, subject: Subject) -> bool:
-        self.awaited = subject
-        try:
-            return super().mount(subject)
-        finally:
-            self.awaited = None
-
-    def ask(self, instruction: str) -> bool:
-        """Until the answer comes, the operator may jog and preview in this, the rig's thread."""
-        if self.answers.empty():  # or a stop has answered already
-            self._session.asked.emit(instruction)
-        while callable(answer := self.answers.get()):
-            answer()
-        return answer
 
 
 class _Alarms(logging.Handler):
@@ -79,23 +33,17 @@ class _Alarms(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno >= logging.ERROR:
             self._session.failure = record.getMessage()
-        self._session.told.emit(record.getMessage())
+        self._session.watcher.notice(record.getMessage())
 
 
-class Session(QObject):
-    """One job at a time. Every method returns at once; signals tell what came of it."""
-
-    told = pyqtSignal(str)
-    asked = pyqtSignal(str)
-    result_saved = pyqtSignal(Path)
+class Session:
+    """One job at a time. Every method returns at once, and `watcher` tells what came of it."""
 
     def __init__(self, bench: Bench, real_time: bool) -> None:
-        super().__init__()
         self.bench = bench
         self.rig: Rig | None = None
-        self.watcher = Watcher(self)
+        self.watcher = Watcher()
         self.activity = self.failure = ""
-        self.has_unfinished_run = False
         self._folder: Path | None = None
         self._real_time = real_time
         self._alarms = _Alarms(self)
@@ -125,10 +73,10 @@ class Session(QObject):
         self._start("Taking a preview", work)
 
     def run(self, protocol: Protocol, parent: Path) -> None:
-        def work() -> None:
-            self.has_unfinished_run = False
+        def work() -> list[Finished]:
+            self.watcher.has_unfinished_run = False
             self._folder = dated_folder(parent, path_safe(protocol.name))
-            scan_and_reconstruct(self._rig(), protocol, self._folder, self.watcher)
+            return scan_and_reconstruct(self._rig(), protocol, self._folder, self.watcher)
 
         self._start_scanning(work)
 
@@ -158,16 +106,20 @@ class Session(QObject):
         logging.root.removeHandler(self._alarms)
 
     def _connect(self) -> None:
-        rig = rig_for(self.bench, self._real_time, self.told.emit)
+        rig = rig_for(self.bench, self._real_time, self.watcher.notice)
         self.rig = self._open_devices.enter_context(rig)
-        self.told.emit("The bench is ready.")
+        self.watcher.notice("The bench is ready.")
 
-    def _start_scanning(self, scan: Callable[[], object]) -> None:
+    def _start_scanning(self, scan: Callable[[], list[Finished]]) -> None:
         def work() -> None:
             self._rig().resume()  # a pause may have come just as the last run ended
-            scan()
-            self.has_unfinished_run = False
-            self.told.emit("The run is finished.")
+            finished = scan()
+            self.watcher.has_unfinished_run = False
+            for ct in (each.ct for each in finished if each.ct):
+                self.watcher.notice(f"The CT is in {ct}")
+            self.watcher.notice("The run is finished.")
+            if failed := sum(bool(each.problem) for each in finished):
+                self.failure = f"Scans stored but not reconstructed: {failed}. The log says why."
 
         self.watcher.answers = SimpleQueue()
         self._start("Scanning", work)
@@ -180,7 +132,8 @@ class Session(QObject):
         if self.watcher.awaited:
             self.watcher.answers.put(lambda: self._reporting(work))
         elif not self.busy:
-            self.activity, self.failure, self.watcher.latest = activity, "", None
+            self.activity, self.failure = activity, ""
+            self.watcher.forget_progress()
             self._job = self._worker.submit(self._reporting, work)
 
     def _reporting(self, work: Callable[[], None]) -> None:

@@ -1,11 +1,14 @@
 """Small parts that the console's panels share, and its look."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 from PyQt5.QtCore import Qt
 from PyQt5.QtGui import QColor, QPalette
 from PyQt5.QtWidgets import (
     QBoxLayout,
+    QComboBox,
+    QFileDialog,
     QHBoxLayout,
     QLabel,
     QLayout,
@@ -22,6 +25,7 @@ QGroupBox::title { subcontrol-origin: margin; top: 4px; }
 QTabWidget::pane { background: #1f2630; border: 1px solid #303844; }
 QPushButton { padding: 6px 12px; }
 QLabel[tone="faint"] { color: #8b94a2; }
+QLabel[tone="found"] { color: #5eead4; }
 QLabel[tone="alarm"] { color: #ffb454; font-weight: bold; }
 QLabel[tone="off"], QLabel[tone="on"] { padding: 12px; border-radius: 6px; font-weight: bold; }
 QLabel[tone="off"] { background: #262d38; color: #8b94a2; }
@@ -65,6 +69,24 @@ def button(text: str, action: Callable[[], object]) -> QPushButton:
     widget = QPushButton(text)
     widget.clicked.connect(lambda: action())
     return widget
+
+
+def chooser() -> QComboBox:
+    """A long path in it does not widen the window."""
+    box = QComboBox()
+    box.setMinimumContentsLength(10)
+    box.setSizeAdjustPolicy(QComboBox.AdjustToMinimumContentsLengthWithIcon)
+    return box
+
+
+def browse(parent: QWidget, folder: Path, kind: str, chosen: Callable[[str], None]) -> None:
+    """Not modal: a modal dialog would take the stop button away."""
+    dialog = QFileDialog(parent, "Open", str(folder), kind)
+    dialog.setOption(QFileDialog.DontUseNativeDialog)
+    dialog.setFileMode(QFileDialog.ExistingFile)
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    dialog.fileSelected.connect(chosen)
+    dialog.show()
 
 
 def row(*parts: QWidget | QLayout, stretch: int | None = None) -> QBoxLayout:

@@ -1,33 +1,25 @@
 """The console's main window: lays the panels out, and passes the operator's wishes on."""
 
 from collections.abc import Callable
-from datetime import datetime, timedelta
 from pathlib import Path
 
 from PyQt5.QtCore import Qt, QTimer
 from PyQt5.QtGui import QCloseEvent, QKeySequence
-from PyQt5.QtWidgets import (
-    QApplication,
-    QPlainTextEdit,
-    QProgressBar,
-    QShortcut,
-    QTabWidget,
-    QWidget,
-)
+from PyQt5.QtWidgets import QApplication, QShortcut, QTabWidget, QWidget
 
 from instrument.bench.model import Bench
 from instrument.console.live_view import LiveView
 from instrument.console.positioning import Positioning
+from instrument.console.progress_panel import ProgressPanel
 from instrument.console.protocol_form import ProtocolForm
 from instrument.console.question import Question
 from instrument.console.result_view import ResultView
 from instrument.console.session import Session
 from instrument.console.status_bar import StatusBar
-from instrument.console.widgets import STYLE, button, column, dark_palette, label, row, set_tone
+from instrument.console.widgets import STYLE, button, column, dark_palette, row
 from instrument.scanfile.frames import Detector
 
 REFRESH_MS = 80
-PROGRESS_STEPS = 1000
 SIDE_WIDTH_PX = 370
 
 
@@ -49,11 +41,9 @@ class Console(QWidget):
             "camera": LiveView("Camera", bench.camera.full_scale, "inferno"),
             "panel": LiveView("X-ray panel", bench.panel.full_scale, "grey"),
         }
-        self.results = ResultView()
+        self.results = ResultView(out)
         self.tabs = QTabWidget()
-        self.activity = label(wrap=True)
-        self.progress = QProgressBar()
-        self.log = QPlainTextEdit()
+        self.progress = ProgressPanel(self.session)
         self._lay_out()
         self._wire()
         self.session.connect_or_clear()
@@ -69,9 +59,6 @@ class Console(QWidget):
         self.setStyleSheet(STYLE)
         self.resize(1360, 860)
         self.start.setObjectName("start")
-        self.progress.setRange(0, PROGRESS_STEPS)
-        self.log.setReadOnly(True)
-        self.log.setFixedHeight(84)
         side, live = QWidget(), QWidget()
         side.setFixedWidth(SIDE_WIDTH_PX)
         controls = row(self.start, self.pause, self.finish)
@@ -80,7 +67,7 @@ class Console(QWidget):
         live.setLayout(row(*self.views.values()))
         self.tabs.addTab(live, "Live")
         self.tabs.addTab(self.results, "Results")
-        main = column(self.tabs, self.activity, self.progress, self.log, stretch=0)
+        main = column(self.tabs, self.progress, stretch=0)
         self.setLayout(
             column(
                 self.status, self.question, self.confirmation, row(side, main, stretch=1), stretch=3
@@ -88,9 +75,11 @@ class Console(QWidget):
         )
 
     def _wire(self) -> None:
-        self.session.told.connect(self._tell)
-        self.session.asked.connect(self._ask)
-        self.session.result_saved.connect(self._show_result)
+        watcher = self.session.watcher
+        watcher.told.connect(self.progress.tell)
+        watcher.asked.connect(self._ask)
+        watcher.result_saved.connect(self._show_result)
+        self.question.yes.clicked.connect(self._show_live)
         for question in (self.question, self.confirmation):
             self.status.stop.pressed.connect(question.withdraw)
         escape = QShortcut(QKeySequence("Esc"), self, self.status.stop.click)
@@ -111,32 +100,11 @@ class Console(QWidget):
         self.form.setEnabled(idle or rig is None)
         self.positioning.setEnabled(ready or (usable and self.question.is_open))
         self.start.setEnabled(ready and self.form.protocol is not None)
-        self.pause.setEnabled(session.busy and session.watcher.latest is not None)
+        self.pause.setEnabled(session.busy and session.watcher.latest_progress is not None)
         self.pause.setText("Resume" if rig and rig.paused else "Pause")
-        self.finish.setVisible(ready and session.has_unfinished_run)
+        self.finish.setVisible(ready and session.watcher.has_unfinished_run)
         self.pause.setVisible(not self.finish.isVisible())
-        self._show_progress()
-
-    def _show_progress(self) -> None:
-        session, rig, latest = self.session, self.session.rig, self.session.watcher.latest
-        if session.failure:
-            text, tone = session.failure, "alarm"
-        elif rig and rig.stopped:
-            text, tone = f"Stopped: {rig.stopped}", "alarm"
-        elif not session.busy:
-            text, tone = "Ready", ""
-        elif self.question.is_open:
-            text, tone = "Waiting for you, with the sources off", ""
-        elif rig and rig.paused:
-            text, tone = "Paused. The sources go off at the end of the step.", "alarm"
-        elif latest:
-            text, tone = f"{latest.activity}, {timedelta(seconds=round(latest.left_s))} left", ""
-        else:
-            text, tone = f"{session.activity}…", ""
-        self.activity.setText(text)
-        set_tone(self.activity, tone)
-        share = latest.done_s / latest.total_s if latest and latest.total_s else 0
-        self.progress.setValue(round(PROGRESS_STEPS * min(share, 1)))
+        self.progress.refresh(self.question.is_open)
 
     def _start(self) -> None:
         self.form.check()
@@ -148,7 +116,7 @@ class Console(QWidget):
 
     def _preview(self, detector: Detector) -> None:
         if (protocol := self.form.protocol) is None:
-            self._tell("A preview takes its settings from the protocol. Put that right first.")
+            self.progress.tell("A preview takes its settings from the protocol. Mend that first.")
             return
         subject = self.session.watcher.awaited or protocol.subjects[0]
 
@@ -158,12 +126,12 @@ class Console(QWidget):
         if detector == "panel":
             self._confirmed("Take the preview", take)
         else:
-            self.tabs.setCurrentIndex(0)
+            self._show_live()
             take()
 
     def _confirmed(self, action: str, work: Callable[[], None]) -> None:
         """A real source goes on only after the operator has agreed."""
-        self.tabs.setCurrentIndex(0)
+        self._show_live()
         if self.session.bench.has_real_source:
             warning = "A source will go on. Is the cabinet closed, with the right subject in it?"
             self.confirmation.ask(warning, action, lambda agreed: work() if agreed else None)
@@ -179,10 +147,10 @@ class Console(QWidget):
     def _ask(self, instruction: str) -> None:
         self.question.ask(instruction, "Done, go on", self.session.answer)
 
-    def _show_result(self, folder: Path) -> None:
-        self._tell(f"The result is in {folder}")
-        self.results.add(folder)
-        self.tabs.setCurrentWidget(self.results)
+    def _show_live(self) -> None:
+        self.tabs.setCurrentIndex(0)
 
-    def _tell(self, text: str) -> None:
-        self.log.appendPlainText(f"{datetime.now():%H:%M:%S}  {text}")
+    def _show_result(self, result: Path) -> None:
+        self.progress.tell(f"The result is in {result.parent}")
+        self.results.add(result)
+        self.tabs.setCurrentWidget(self.results)

@@ -13,19 +13,22 @@ from unittest.mock import patch
 from PyQt5.QtCore import QEvent, QPoint, Qt
 from PyQt5.QtGui import QDesktopServices, QMouseEvent
 from PyQt5.QtTest import QTest
-from PyQt5.QtWidgets import QApplication
+from PyQt5.QtWidgets import QApplication, QFileDialog, QLineEdit
 
 from instrument.bench.files import load_bench
-from instrument.console.result_view import NO_OPENGL
+from instrument.console.pictures import NO_OPENGL
 from instrument.console.window import Console
+from instrument.pipeline.live import Estimate
+from recon.result import Source
 
 PATIENCE_S = 400
+EARLIER_RESULT = Path(__file__).parents[2] / "data" / "format-1" / "result.h5"
 
 
 def until(condition):
     deadline = time.monotonic() + PATIENCE_S
     while not condition():
-        assert time.monotonic() < deadline, console.log.toPlainText()
+        assert time.monotonic() < deadline, console.progress.log.toPlainText()
         application.processEvents()
         time.sleep(0.01)
 
@@ -60,6 +63,13 @@ def shoot(name):
     console.grab().save(str(out / f"{name}.png"))
 
 
+def look_at_the_built_in_protocols():
+    choice = console.form.choice
+    click(choice)
+    until(choice.view().isVisible)
+    choice.hidePopup()
+
+
 def mistype_a_value():
     kv = console.form.pages[0].editors["kv"]
     type_in(kv, "90")
@@ -80,6 +90,25 @@ def position_the_animal(angle_deg):
     assert not beam_is_on()
 
 
+def assert_an_estimate_is_shown():
+    """This protocol's views come along with its CT, so it makes no estimate of its own."""
+    source = Source((1, 2, 3), (0.5, 0.5, 0.5), 4.0, 0.2, None)
+    console.session.watcher.estimate(Estimate(6, (source,)))
+    until(console.progress.estimate.isVisible)
+    assert "6 optical frames: a source at (1.00, 2.00, 3.00) ±" in console.progress.estimate.text()
+
+
+def lengthen_a_files_queue():
+    queue = out / "queue.toml"
+    queue.write_text(
+        'sequence = [{ mode = "ct" }]\nsubjects = [{ id = "a", model = "cylinder" }, { id = "b" }]'
+    )
+    console.form.load(str(queue))
+    add_subject("c")
+    assert [bool(subject.model) for subject in console.form.protocol.subjects] == [1, 0, 0]
+    console.form.load(sys.argv[1])
+
+
 def scan_two_subjects_and_pause_one():
     add_subject("mouse-1")
     add_subject("<b>../mouse-2")
@@ -88,9 +117,10 @@ def scan_two_subjects_and_pause_one():
     click(console.pause)
     until(lambda: not beam_is_on() and console.status.lamps["xray"].text() == "X-RAYS off")
     shoot("paused")
-    progress = console.progress.value()
+    assert_an_estimate_is_shown()
+    progress = console.progress.bar.value()
     QTest.qWait(300)
-    assert (console.progress.value(), beam_is_on()) == (progress, False)
+    assert (console.progress.bar.value(), beam_is_on()) == (progress, False)
     click(console.pause)
     until(lambda: console.status.lamps["xray"].text() == "X-RAYS ON")
     console.grab().save(str(out / "scanning.png"))
@@ -98,10 +128,11 @@ def scan_two_subjects_and_pause_one():
     until(console.question.isVisible)
     assert "<b>../mouse-2" in console.question.text.text()
     assert not beam_is_on()
+    until(console.progress.estimate.isHidden)
     shoot("mount")
     position_the_animal(45)
     click(console.question.yes)
-    until(lambda: "The run is finished" in console.log.toPlainText())
+    until(lambda: "The run is finished" in console.progress.log.toPlainText())
     assert console.results.choice.count() == 2
     assert "mouse-2: One source found" in console.results.sources.text()
 
@@ -114,6 +145,14 @@ def open_both_reports():
             click(console.results.report)
     reports = sorted(out.absolute().glob("scans/*/*/report.html"))
     assert [Path(url.toLocalFile()) for url in opened] == reports
+
+
+def open_an_earlier_result(path):
+    click(console.results.earlier)
+    (dialog,) = (each for each in console.findChildren(QFileDialog) if each.isVisible())
+    dialog.findChild(QLineEdit, "fileNameEdit").setText(str(path))
+    dialog.accept()
+    return console.results.sources.text() + console.results.problems.text()
 
 
 def turn_the_result():
@@ -136,7 +175,7 @@ def stop_a_scan():
     click(console.status.stop)
     until(lambda: console.status.clear.isVisible())
     assert not beam_is_on()
-    assert "stop button" in console.activity.text()
+    assert "stop button" in console.progress.activity.text()
     assert not console.start.isEnabled()
     shoot("stopped")
     click(console.status.clear)
@@ -158,10 +197,14 @@ if __name__ == "__main__":
     console = Console(load_bench(), sys.argv[1], out / "scans")
     console.show()
     try:
+        look_at_the_built_in_protocols()
         mistype_a_value()
+        lengthen_a_files_queue()
         position_the_animal(30)
         scan_two_subjects_and_pause_one()
         open_both_reports()
+        assert "not a result file" in open_an_earlier_result(Path(sys.argv[1]))
+        assert "phantom-1: One source" in open_an_earlier_result(EARLIER_RESULT)
         turn_the_result()
         stop_a_scan()
         go_on_and_close_during_the_scan()

@@ -1,0 +1,100 @@
+"""A picture that fits its room, and one in three dimensions that turns when it is dragged."""
+
+import sys
+from base64 import b64decode
+from pathlib import Path
+
+from PyQt5.QtCore import QPoint, QProcess, Qt
+from PyQt5.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPixmap
+from PyQt5.QtWidgets import QWidget
+
+from instrument.results.colours import NIGHT
+
+DEGREES_PER_PX = 0.5
+NO_OPENGL = "pyvista cannot draw here: it needs OpenGL.\nThe report has a 3-D view that does not."
+
+
+class Picture(QWidget):
+    """Scales to fit, and shows `message` while it has no picture."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.pixmap = QPixmap()
+        self.message = ""
+
+    def display(self, pixmap: QPixmap, message: str = "") -> None:
+        self.pixmap, self.message = pixmap, message
+        self.update()
+
+    def paintEvent(self, event: QPaintEvent | None) -> None:  # noqa: N802
+        painter = QPainter(self)
+        painter.fillRect(self.rect(), QColor(*NIGHT))
+        if self.pixmap.isNull():
+            painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, self.message)
+            return
+        fitted = self.pixmap.scaled(
+            self.size(),
+            Qt.AspectRatioMode.KeepAspectRatio,
+            Qt.TransformationMode.SmoothTransformation,
+        )
+        painter.drawPixmap(self.rect().center() - fitted.rect().center(), fitted)
+
+
+class Turntable(Picture):
+    """pyvista draws in a process of its own: without OpenGL it crashes, and must do so alone."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._process: QProcess | None = None
+        self._drag_from = QPoint()
+        self._angles_deg = self._asked_deg = (-50.0, 18.0)
+        self._waiting = False
+        self.setCursor(Qt.CursorShape.OpenHandCursor)
+
+    def open(self, result: Path) -> None:
+        self.end()
+        self.display(QPixmap(), "Drawing…")
+        self._process = QProcess(self)
+        self._process.readyReadStandardOutput.connect(self._receive)
+        self._process.finished.connect(self._give_up)
+        self._process.start(
+            sys.executable, ["-P", "-m", "instrument.console.renderer", str(result)]
+        )
+        self._ask()
+
+    def end(self) -> None:
+        if process := self._process:
+            self._process = None
+            process.blockSignals(True)
+            process.kill()
+            process.waitForFinished()
+            process.deleteLater()
+        self.display(QPixmap())
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:  # noqa: N802
+        self._drag_from = event.pos()
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:  # noqa: N802
+        moved, self._drag_from = event.pos() - self._drag_from, event.pos()
+        azimuth, elevation = self._angles_deg
+        elevation = min(max(elevation + DEGREES_PER_PX * moved.y(), -85), 85)
+        self._angles_deg = azimuth - DEGREES_PER_PX * moved.x(), elevation
+        if not self._waiting:
+            self._ask()
+
+    def _ask(self) -> None:
+        if self._process:
+            self._waiting, self._asked_deg = True, self._angles_deg
+            self._process.write("{} {}\n".format(*self._angles_deg).encode())
+
+    def _receive(self) -> None:
+        while self._process and self._process.canReadLine():
+            self.pixmap.loadFromData(b64decode(self._process.readLine().data()))
+            self._waiting = False
+            if self._angles_deg != self._asked_deg:
+                self._ask()
+            self.update()
+
+    def _give_up(self) -> None:
+        self._process = None
+        self.display(self.pixmap, NO_OPENGL)

@@ -1,0 +1,77 @@
+"""Follows a run for the window, from the rig's thread."""
+
+from collections.abc import Callable
+from pathlib import Path
+from queue import SimpleQueue
+
+from PyQt5.QtCore import QObject, pyqtSignal
+
+from instrument.engine.observer import Observer, Progress
+from instrument.pipeline.live import Estimate
+from instrument.protocol.model import Subject
+from instrument.results.names import RESULT_NAME
+from instrument.scanfile.frames import Detector, Frame
+from instrument.scanfile.reader import Scan
+
+
+class Watcher(QObject, Observer):
+    """Keeps the latest of everything. The window looks when it has time, so nothing piles up.
+
+    What must not be missed goes out as a signal.
+    """
+
+    told = pyqtSignal(str)
+    asked = pyqtSignal(str)
+    result_saved = pyqtSignal(Path)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.frames: dict[Detector, Frame] = {}
+        self.latest_progress: Progress | None = None
+        self.latest_estimate: Estimate | None = None
+        self.subject_id = ""
+        self.has_unfinished_run = False
+        self.answers: SimpleQueue[bool | Callable[[], None]] = SimpleQueue()
+        self.awaited: Subject | None = None
+
+    def forget_progress(self) -> None:
+        self.latest_progress, self.latest_estimate, self.subject_id = None, None, ""
+
+    def progress(self, progress: Progress) -> None:
+        self.latest_progress = progress
+
+    def estimate(self, estimate: Estimate) -> None:
+        self.latest_estimate = estimate
+
+    def frame(self, frame: Frame) -> None:
+        self.frames[frame.detector] = frame
+
+    def notice(self, text: str) -> None:
+        self.told.emit(text)
+
+    def scan_started(self, path: Path) -> None:
+        with Scan(path) as scan:
+            self.subject_id = scan.header.subject.id
+        self.frames = {}  # they may be of another subject
+        self.has_unfinished_run = True
+        self.notice(f"Writing {path}")
+
+    def scan_finished(self, path: Path) -> None:
+        self.subject_id, self.latest_estimate = "", None
+        if (result := path.with_name(RESULT_NAME)).exists():
+            self.result_saved.emit(result)
+
+    def mount(self, subject: Subject) -> bool:
+        self.awaited = subject
+        try:
+            return super().mount(subject)
+        finally:
+            self.awaited = None
+
+    def ask(self, instruction: str) -> bool:
+        """Until the answer comes, the operator may jog and preview in this, the rig's thread."""
+        if self.answers.empty():  # or a stop has answered already
+            self.asked.emit(instruction)
+        while callable(answer := self.answers.get()):
+            answer()
+        return answer
