@@ -1,0 +1,133 @@
+"""Each feature through each door that offers it, at the usual size and at ten times that.
+
+The command line is timed as a whole process, the API's call without the import, and the console
+from the click to the picture. Memory is the peak of all of a door's processes together.
+"""
+
+import argparse
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import chdir, suppress
+from pathlib import Path
+
+import door_inputs as inputs
+import psutil
+
+POLL_S = 0.03
+CALL = """import time
+from instrument import api
+start_s = time.perf_counter()
+{}
+print(f"{{time.perf_counter() - start_s:.2f}} s")"""
+
+
+def inspect(file):
+    return f"inspect {file}", f"api.inspect('{file}')"
+
+
+def convert(source, target):
+    return f"convert {source} {target}", f"api.convert('{source}', '{target}')"
+
+
+def saving(outcome):
+    return f"api.save_result('out', {outcome})"
+
+
+TABLE = "model, flux = api.read_model('cylinder.toml'), api.read_flux_table('flux.csv')\n"
+# Each input with its usual size, and then its jobs: a command, a call and any console_door.py job.
+JOBS = {
+    (inputs.protocol, 360, "CT views"): {
+        "scan": (
+            "scan xlct.toml --out out",
+            "api.scan(api.load_protocol('xlct.toml'), 'out')",
+            "scan",
+        ),
+    },
+    (inputs.scan, 360, "CT views"): {
+        "recon scan": ("recon scan --out out", saving("api.reconstruct_stored('scan')")),
+    },
+    (inputs.study, 1, "small scans"): {"batch": ("batch out", "api.batch('out')")},
+    (inputs.table, 20_000, "rows"): {
+        "recon table": (
+            "recon --model cylinder.toml --flux flux.csv --out out",
+            TABLE + saving("api.Outcome(api.reconstruct(model, flux), model, flux)"),
+        ),
+        "inspect table": inspect("flux.csv"),
+    },
+    (inputs.matrix, 2_000, "rows of 4,000"): {
+        "recon matrix": (
+            "recon --matrix system.mat --out out",
+            "api.solve_matrix(*api.read_system('system.mat'))",
+        ),
+    },
+    (inputs.result, 4_500_000, "CT voxels"): {
+        "open result": ("inspect result/result.h5", "api.read_result('result/result.h5')", "open"),
+        "convert result to NIfTI": convert("result/result.h5", "out/a.nii.gz"),
+        "convert result to MATLAB": convert("result/result.h5", "out/a.mat"),
+    },
+    (inputs.meshes, 100_000, "tetrahedra"): {
+        "inspect Gmsh mesh": inspect("a.msh"),
+        "convert COMSOL mesh to VTU": convert("a.mphtxt", "out/a.vtu"),
+    },
+    (inputs.labels, 10_000_000, "voxels"): {
+        "inspect NIfTI labels": inspect("labels.nii.gz"),
+        "convert Amira labels to NIfTI": convert("labels.am", "out/a.nii.gz"),
+    },
+    (inputs.frames, 36, "frames of 1024²"): {
+        "inspect SPE frames": inspect("frames.spe"),
+        "convert SPE frames to TIFF": convert("frames.spe", "out/a.tif"),
+    },
+    (inputs.folder, 360, "files"): {"convert TIFF folder to scan": convert("folder", "out")},
+}
+
+
+def run(*arguments):
+    """The last line that a Python process prints, its time, and its peak memory in GB."""
+    shutil.rmtree("out", ignore_errors=True)
+    if Path("study").exists():  # a batch writes beside its scans, so each door gets a copy
+        shutil.copytree("study", "out")
+    with Path("output.txt").open("w") as output:
+        start_s, peak_bytes = time.perf_counter(), 0
+        process = psutil.Popen([sys.executable, *arguments], stdout=output, stderr=output)
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                family = [process, *process.children(recursive=True)]
+                peak_bytes = max(peak_bytes, sum(each.memory_info().rss for each in family))
+            time.sleep(POLL_S)
+        seconds = time.perf_counter() - start_s
+    printed = Path("output.txt").read_text()
+    if process.returncode:
+        raise subprocess.SubprocessError(printed)
+    return printed.splitlines()[-1], seconds, peak_bytes / 1e9
+
+
+def through_each_door(command, call, console=None):
+    _, seconds, peak_gb = run("-m", "instrument", *command.split())
+    yield f"{seconds:.2f} s, {peak_gb:.2f} GB"
+    console_door = Path(__file__).with_name("console_door.py")
+    for arguments in [("-c", CALL.format(call)), *[(console_door, console)] * bool(console)]:
+        told, _, peak_gb = run(*arguments)
+        yield f"{told}, {peak_gb:.2f} GB"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="*", default=[""], help="only jobs whose names have one")
+    parser.add_argument("--times", type=int, nargs="+", default=[1, 10], help="the usual size")
+    options = parser.parse_args()
+    print("| Job | Input | Command line | Python | Console |\n|---|---|---|---|---|")
+    for (make, usual, things), jobs in JOBS.items():
+        chosen = [name for name in jobs if any(word in name for word in options.words)]
+        for size in [usual * times for times in options.times if chosen]:
+            with tempfile.TemporaryDirectory() as folder, chdir(folder):
+                make(size)
+                for name in chosen:
+                    cells = [name, f"{size:,} {things}", *through_each_door(*jobs[name]), ""]
+                    print("|", " | ".join(cells[:5]), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()
