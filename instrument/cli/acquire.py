@@ -209,7 +209,7 @@ def condition(
     from instrument.engine.rig import Rig
 
     rig = Rig(_bench(bench_file))
-    _tell("Take the subject out, and shield the panel. This takes over an hour.")
+    _tell("Take the subject out, and shield the panel. All the rungs take over an hour.")
     confirm_sources(rig.bench, yes)
     supervised(rig, lambda observer: conditioning.condition(rig, observer, first_rung))
     show(as_json, {"conditioned": True}, "The tube is conditioned.")
