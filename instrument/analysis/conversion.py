@@ -29,8 +29,8 @@ def convert(
     """
     if target.exists() and not (target.is_dir() and not any(target.iterdir())):
         raise InputError(f"{target}: exists already, and is never overwritten.")
-    source = source / FRAMES_NAME if source.is_dir() else source
-    kind = "folder" if source.suffix.lower() == ".toml" else kind_of(source)
+    source = source / FRAMES_NAME if (source / FRAMES_NAME).exists() else source
+    kind = _kind(source)
     writers: dict[str, Callable[[Path], None]] = {
         "mesh": lambda draft: _convert_mesh(source, draft, scale),
         "volume": lambda draft: _convert_labels(source, draft, scale, voxel_mm),
@@ -38,7 +38,6 @@ def convert(
         "folder": lambda draft: _convert_folder(source, draft),
         "result": lambda draft: _convert_result(source, draft, ct),
     }
-    kind = "volume" if kind == "tiff" else kind
     if kind not in writers:
         raise InputError(
             f"{source}: convert takes a mesh, labels, camera frames, a result.h5, "
@@ -53,6 +52,14 @@ def convert(
     if kind == "folder" and target.suffix.lower() != ".nxs":
         target = target / SCAN_NAME
     return _written_whole(target, writers[kind])
+
+
+def _kind(source: Path) -> str:
+    """Here a TOML file describes a folder of frames, and a TIFF stack holds labels."""
+    if source.is_dir():
+        return "other folder"
+    kind = kind_of(source)
+    return {"model": "folder", "tiff": "volume"}.get(kind, kind)
 
 
 def _written_whole(target: Path, write: Callable[[Path], None]) -> Path:

@@ -24,12 +24,19 @@ def read_stack(path: Path) -> tuple[NDArray[Any], Floats | None]:
         _strictly(),
         tifffile.TiffFile(path) as tiff,
     ):
-        check_limit(path, sum(series.nbytes for series in tiff.series), MAX_ARRAY_BYTES, "bytes")
-        if any(series.axes.endswith("YXS") for series in tiff.series):
-            raise InputError(f"{path}: is a colour picture. Save it with one channel.")
-        stacks = [series.asarray().reshape(-1, *series.shape[-2:]) for series in tiff.series]
-        pages = np.concatenate(stacks) if len(stacks) > 1 else stacks[0]  # a copy doubles memory
-        return pages, _imagej_voxel_mm(tiff) if tiff.is_imagej else _ome_voxel_mm(tiff)
+        return _pages(path, tiff), _imagej_voxel_mm(tiff) if tiff.is_imagej else _ome_voxel_mm(tiff)
+
+
+def _pages(path: Path, tiff: Any) -> NDArray[Any]:
+    """Thumbnails are left out."""
+    whole = [series for series in tiff.series if not series.keyframe.is_reduced]
+    check_limit(path, sum(series.nbytes for series in whole), MAX_ARRAY_BYTES, "bytes")
+    if any(series.axes.endswith("YXS") for series in whole):
+        raise InputError(f"{path}: is a colour picture. Save it with one channel.")
+    if len(sizes := {series.shape[-2:] for series in whole}) > 1:
+        raise InputError(f"{path}: its pages differ in size: {sorted(sizes)}.")
+    stacks = [series.asarray().reshape(-1, *series.shape[-2:]) for series in whole]
+    return np.concatenate(stacks) if len(stacks) > 1 else stacks[0]  # a copy doubles the memory
 
 
 @contextmanager

@@ -63,3 +63,13 @@ def test_a_tiff_of_one_page_is_one_frame_and_colour_is_refused(tmp_path):
     tifffile.imwrite(path, counts((5, 6, 3), "u1"), photometric="rgb")
     with pytest.raises(InputError, match="colour"):
         read_frames(path)
+
+
+def test_a_tiffs_thumbnail_is_no_frame_and_other_sizes_are_named(tmp_path):
+    frame = np.arange(80, dtype="u2").reshape(8, 10)
+    tifffile.imwrite(path := tmp_path / "a.tif", frame)
+    tifffile.imwrite(path, np.zeros((3, 3, 3), "u1"), append=True, photometric="rgb", subfiletype=1)
+    assert np.array_equal(read_frames(path).regions[0], [frame])
+    tifffile.imwrite(path, frame[1:], append=True)
+    with pytest.raises(InputError, match="pages differ in size"):
+        read_frames(path)
