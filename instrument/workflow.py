@@ -57,9 +57,13 @@ def protocol_for(bench: Bench, protocol: Protocol) -> Protocol:
 
 def check_subjects(bench: Bench, protocol: Protocol) -> None:
     """Find a fault in any subject's model, optics or probe now, and not half way down the queue."""
-    for subject, acquisition in product(protocol.subjects, protocol.sequence):
-        if subject.is_described:
-            scan_attachments(Header(bench=bench, acquisition=acquisition, subject=subject))
+    distinct = {
+        subject.model_dump_json(exclude={"id", "note"}): subject
+        for subject in protocol.subjects
+        if subject.is_described
+    }
+    for subject, acquisition in product(distinct.values(), protocol.sequence):
+        scan_attachments(Header(bench=bench, acquisition=acquisition, subject=subject))
 
 
 def scan_and_reconstruct(

@@ -1,5 +1,6 @@
 """Reconstructs many scans, here or on a Dask cluster. Each result goes beside its scan."""
 
+import gc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -80,6 +81,7 @@ def process_scan(path: Path, method: str | None, concentration: float | None) ->
         entry = replace(entry, series=header.acquisition.mode)
         if earlier := _earlier_result(path, method, concentration):
             return _with_result(replace(entry, status="skipped"), earlier)
+        gc.collect()  # the last fit's arrays hang in cycles, and would pile up from scan to scan
         outcome = reconstruct_stored(path, method, concentration)
         folder = numbered_folder(path.parent, "recon")
         save_result(folder, outcome)
