@@ -39,11 +39,6 @@ def protocol(views):
     Path("xlct.toml").write_text(PROTOCOL.format(views))
 
 
-def scan(views):
-    protocol(views)
-    api.scan(api.load_protocol("xlct.toml"), "scan", reconstruct=False)
-
-
 def study(scans):
     """Small scans, of 45 CT views and 8 optical ones."""
     for number in range(scans):

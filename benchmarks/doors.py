@@ -2,6 +2,7 @@
 
 The command line is timed as a whole process, the API's call without the import, and the console
 from the click to the picture. Memory is the peak of all of a door's processes together.
+Run `lumitomo demo` once before, so that nothing is compiled or calibrated here.
 """
 
 import argparse
@@ -41,15 +42,13 @@ TABLE = "model, flux = api.read_model('cylinder.toml'), api.read_flux_table('flu
 JOBS = {
     (inputs.protocol, 360, "CT views"): {
         "scan": (
-            "scan xlct.toml --out out",
+            "scan xlct.toml --out scan",
             "api.scan(api.load_protocol('xlct.toml'), 'out')",
             "scan",
         ),
-    },
-    (inputs.scan, 360, "CT views"): {
         "recon scan": ("recon scan --out out", saving("api.reconstruct_stored('scan')")),
     },
-    (inputs.study, 1, "small scans"): {"batch": ("batch out", "api.batch('out')")},
+    (inputs.study, 1, "× a small scan"): {"batch": ("batch out", "api.batch('out')")},
     (inputs.table, 20_000, "rows"): {
         "recon table": (
             "recon --model cylinder.toml --flux flux.csv --out out",
@@ -107,25 +106,29 @@ def run(*arguments):
 def through_each_door(command, call, console=None):
     _, seconds, peak_gb = run("-m", "instrument", *command.split())
     yield f"{seconds:.2f} s, {peak_gb:.2f} GB"
-    console_door = Path(__file__).with_name("console_door.py")
-    for arguments in [("-c", CALL.format(call)), *[(console_door, console)] * bool(console)]:
-        told, _, peak_gb = run(*arguments)
+    told, _, peak_gb = run("-c", CALL.format(call))
+    yield f"{told}, {peak_gb:.2f} GB"
+    if console:
+        told, _, peak_gb = run(Path(__file__).with_name("console_door.py"), console)
         yield f"{told}, {peak_gb:.2f} GB"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("words", nargs="*", default=[""], help="only jobs whose names have one")
-    parser.add_argument("--times", type=int, nargs="+", default=[1, 10], help="the usual size")
+    parser.add_argument("words", nargs="*", default=[""], help="only the inputs of jobs named so")
+    parser.add_argument(
+        "--times", type=int, nargs="+", default=[1, 10], help="sizes; 1 is the usual"
+    )
     options = parser.parse_args()
     print("| Job | Input | Command line | Python | Console |\n|---|---|---|---|---|")
     for (make, usual, things), jobs in JOBS.items():
-        chosen = [name for name in jobs if any(word in name for word in options.words)]
-        for size in [usual * times for times in options.times if chosen]:
+        if not any(word in name for word in options.words for name in jobs):
+            continue
+        for size in (usual * times for times in options.times):
             with tempfile.TemporaryDirectory() as folder, chdir(folder):
                 make(size)
-                for name in chosen:
-                    cells = [name, f"{size:,} {things}", *through_each_door(*jobs[name]), ""]
+                for name, doors in jobs.items():
+                    cells = [name, f"{size:,} {things}", *through_each_door(*doors), ""]
                     print("|", " | ".join(cells[:5]), "|", flush=True)
 
 
