@@ -1,6 +1,6 @@
 """The subject's anatomy, from the CT that has just been taken."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from instrument.results.outcome import Check
 from recon.anatomy.body import Anatomy, anatomy_from_labels
@@ -29,6 +29,7 @@ def find_body(
     """Organs come from the user's model if there is one, and otherwise from the mouse atlas."""
     nearest_side = 1 - beam.field_radius_mm / beam.source_to_axis_mm
     outline = find_outline(ct, nearest_side * beam.half_field_mm[0])
+    is_rough = model is None
     if model:
         labels, overlap = place_model(model, outline)
         detail = f"the subject's model overlaps the CT's body by {overlap:.1%}"
@@ -44,6 +45,5 @@ def find_body(
     plausible = SOFT_TISSUE_HU[0] < soft_hu < SOFT_TISSUE_HU[1]
     values = Check("CT values", plausible, f"soft tissue reads {soft_hu:.0f} HU")
     material = tissues, model.refractive_index, model.anisotropy
-    return Body(
-        anatomy_from_labels(labels, *material, skin=outline.skin), outline, (values, organs)
-    )
+    anatomy = anatomy_from_labels(labels, *material, skin=outline.skin)
+    return Body(replace(anatomy, is_rough=is_rough), outline, (values, organs))

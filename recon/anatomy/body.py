@@ -25,6 +25,7 @@ class Anatomy:
 
     `skin`, on the same grid, is the signed distance to the smooth skin in mm: negative inside, and
     true to a depth of about ten voxels. Air surrounds the body on every side of the grid.
+    It `is_rough` where its soft organs are an atlas's, and not the animal's own.
     """
 
     labels: Volume
@@ -32,6 +33,7 @@ class Anatomy:
     tissues: tuple[Tissue, ...]
     refractive_index: float = 1.37
     anisotropy: float = 0.9
+    is_rough: bool = False
 
     @cached_property
     def volume_mm3(self) -> float:

@@ -5,14 +5,13 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
+from recon.anatomy.blur import BODY_WALL_MM, SEEN_BY_CT, blur_organs
 from recon.anatomy.body import Anatomy
 from recon.arrays import Floats
 
 MAX_SCALED_TISSUES = 12
 MAX_SHIFTED_ORGANS = 3
-BODY_WALL_MM = 1.0
-SEEN_BY_CT = "bone", "lung"
-ROUGH_ANATOMY = 0.3, 0.5, 0.3, 1.0  # the deviations of textbook optics and an atlas's organs
+ROUGH_ANATOMY = 0.2, 0.6, 0.3, 1.0  # the deviations of textbook optics and an atlas's organs
 
 
 class Adjustments:
@@ -50,7 +49,12 @@ class Adjustments:
         """On each tissue's mua and musp."""
         return np.tensordot(adjustment[~self.is_shift], self.scalings, 1)
 
-    def shifted(self, adjustment: Floats) -> Anatomy:
+    def applied(self, adjustment: Floats) -> Anatomy:
+        """The anatomy that the light is to meet, but for its optics."""
+        shifted = self._shifted(adjustment)
+        return blur_organs(shifted) if shifted.is_rough else shifted
+
+    def _shifted(self, adjustment: Floats) -> Anatomy:
         """The anatomy with its organs moved. They displace only filling under the body wall."""
         given = self._anatomy.labels
         if not adjustment[self.is_shift].any():

@@ -18,7 +18,7 @@ from recon.light.transport import Medium
 class MeshedBody:
     def __init__(self, mesh: Mesh, adjustments: Adjustments, adjustment: Floats) -> None:
         self.mesh, self.adjustments, self.adjustment = mesh, adjustments, adjustment
-        self.anatomy = adjustments.shifted(adjustment)
+        self.anatomy = adjustments.applied(adjustment)
         self.shares = tissue_shares(mesh, self.anatomy)
 
     @classmethod

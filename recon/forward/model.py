@@ -1,6 +1,7 @@
 """The pooled rows that a probe would give, by diffusion."""
 
 from collections.abc import Iterator
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -32,25 +33,27 @@ class ForwardModel:
         patches: Patches,
         transport: bool = True,
     ) -> None:
-        self.body, self.mesh, self.patches = body, body.mesh, patches
-        self.measurement, self.adjustment = measurement, body.adjustment
+        self.mesh, self.patches, self.measurement = body.mesh, patches, measurement
         self.points_mm = body.anatomy.onto_skin(patches.points_mm)
         self._detectors = patches.detectors @ self.mesh.skin_interpolation(self.points_mm)
-        self._diffusion = BandDiffusion(body, "emission")
-        self.fields = np.maximum(self._diffusion.detector_fields(self._detectors), 1e-30)
-
         self.laser: LaserLight | None = None
-        excitation: Floats = np.ones((len(self.mesh.nodes_mm), 1))
-        if isinstance(measurement.excitation, LaserSpots):
-            self.laser = LaserLight(body, measurement.excitation, transport)
-            excitation = self.laser.fluence
-        elif measurement.excitation is not None:
-            excitation = measurement.excitation.at(self.mesh.nodes_mm)
-        self.excitation = excitation.astype(np.float32)
+        self.excitation: Floats = np.ones((len(self.mesh.nodes_mm), 1), np.float32)
+        if not isinstance(measurement.excitation, LaserSpots | None):
+            self.excitation = measurement.excitation.at(self.mesh.nodes_mm).astype(np.float32)
+        self._take_optics(body, transport)
 
     def readjusted(self, adjustment: Floats) -> "ForwardModel":
-        body = MeshedBody(self.mesh, self.body.adjustments, adjustment)
-        return ForwardModel(body, self.measurement, self.patches)
+        model = copy(self)
+        model._take_optics(MeshedBody(self.mesh, self.body.adjustments, adjustment), transport=True)
+        return model
+
+    def _take_optics(self, body: MeshedBody, transport: bool) -> None:
+        self.body, self.adjustment = body, body.adjustment
+        self._diffusion = BandDiffusion(body, "emission")
+        self.fields = np.maximum(self._diffusion.detector_fields(self._detectors), 1e-30)
+        if isinstance(self.measurement.excitation, LaserSpots):
+            self.laser = LaserLight(body, self.measurement.excitation, transport)
+            self.excitation = self.laser.fluence.astype(np.float32)
 
     def diffuse(self, loads: Floats) -> Floats:
         """The rows for each column of loads, (rows, columns)."""

@@ -30,7 +30,7 @@ class PhotonModel:
         self._forward, self._patches = forward, forward.patches
         anatomy, toward_camera = forward.body.anatomy, forward.measurement.toward_camera
         self._tally = SkinTally(forward.points_mm, anatomy.refractive_index)
-        self._lean_factors = self._cosines = None
+        self._lean_factors, self._cosines = None, np.ones(len(self._patches.patch))
         if toward_camera is not None:
             normals = anatomy.normals(forward.points_mm)[self._patches.point]
             self._lean_factors = self._tally.lean_factors(normals, toward_camera)
@@ -66,17 +66,18 @@ class PhotonModel:
         transport = patches.pool @ seen
         return diffuse * smoothed_ratio(transport, diffuse, 0 * diffuse, patches.neighbours), slopes
 
-    def broad_ratio(self, transport: Floats, diffuse: Floats, certainty: Floats) -> Floats:
-        """For light whose photons the lasers must share, so that only broad trends are signal.
+    def broad_ratio(self, transport: Floats, diffuse: Floats) -> Floats:
+        """For light from the whole body, in whose detail diffusion errs less than the photons do.
 
-        The trend with the camera's slant is taken out first, or smoothing would blur it.
+        It is a trend with the place and the camera's slant. Under lasers, each adds its own.
         """
-        trend = np.ones_like(diffuse)
-        if self._cosines is not None:
-            powers = np.vander(self._cosines, 3)
-            trend = (powers @ np.linalg.lstsq(powers, transport / diffuse)[0]).clip(LEAST_RATIO)
-        shared = certainty / self._forward.excitation.shape[1]
-        return trend * smoothed_ratio(transport, trend * diffuse, shared, self._patches.neighbours)
+        offsets_mm = self._patches.centers_mm - self._patches.centers_mm.mean(axis=0)
+        terms = np.hstack([np.vander(self._cosines, 3), offsets_mm, offsets_mm**2])
+        trend = (terms @ np.linalg.lstsq(terms, transport / diffuse)[0]).clip(LEAST_RATIO)
+        if self._forward.laser is None:
+            return trend
+        neighbours = self._patches.neighbours
+        return trend * smoothed_ratio(transport, trend * diffuse, 0 * trend, neighbours)
 
     def _seen(self, exits: Exits, strengths: Floats, view: Integers) -> Floats:
         """The value of each measured row."""

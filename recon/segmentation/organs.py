@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
+from recon.anatomy.blur import BODY_WALL_MM
 from recon.arrays import Floats, Mask, unit
 from recon.segmentation import atlas
 from recon.segmentation.outline import Outline
@@ -12,7 +13,6 @@ from recon.volume import Volume
 
 BONE_LEVEL, LUNG_LEVEL = 1.6, 0.72  # of soft tissue's attenuation
 UNDER_SKIN_MM = 0.7  # nearer the skin, blur looks like lung
-BODY_WALL_MM = 1.0
 SMALLEST_LUNGS_MM3 = 60.0
 LEAST_TAPER_PER_MM = 0.004  # of the section's area, from the belly to the neck
 SECTION_SMOOTHING_MM = 2.0

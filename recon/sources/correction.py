@@ -62,13 +62,13 @@ def measured(
     emitted = observation.photons.emit(uptake.cloud_mm(forward.body), adjustment, photons, seed)
     unseen_by_photons = beyond_emission + of_emission * forward.body.adjustments.is_shift
     transport = emitted.rows * np.exp(unseen_by_photons @ shift)
-    if uptake.is_glow and forward.laser:
-        ratio = observation.photons.broad_ratio(transport, diffuse, emitted.certainty)
+    if uptake.is_glow:
+        ratio = observation.photons.broad_ratio(transport, diffuse)
         remainder = np.zeros_like(ratio)
+        # The glow's fine detail says little of the optics, and an atlas would have it wrong.
+        slopes = forward.patches.neighbours @ (forward.patches.neighbours @ slopes)
     else:
-        # Noise left in the glow's ratio would make stray light, which has none, fit better.
-        certainty = emitted.certainty * (not uptake.is_glow)
-        ratio = smoothed_ratio(transport, diffuse, certainty, forward.patches.neighbours)
+        ratio = smoothed_ratio(transport, diffuse, emitted.certainty, forward.patches.neighbours)
         remainder = transport - ratio * diffuse
     measured_at = observation, adjustment
     return Correction(uptake.center_mm, ratio, emitted.tilt_per_mm, slopes, remainder, measured_at)

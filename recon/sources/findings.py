@@ -20,6 +20,7 @@ ORGAN_CENTER_SD_MM = 0.5  # an organ's centre is only as good as its labels
 POOR_MISFIT = 0.1
 POOR_UNEXPLAINED = 0.5
 ODD_ATTENUATION = 1.5
+ELONGATED = 2.0
 
 
 def sources(fit: Fit, concentration: float | None) -> tuple[Source, ...]:
@@ -101,6 +102,13 @@ def misfit(fit: Fit) -> float:
     return max(float(np.sqrt(beyond_chance / (data @ data + 1e-30))), fit.level.model_error)
 
 
+def _is_elongated(uptake: Uptake) -> bool:
+    if not isinstance(uptake, Ellipsoid):
+        return False
+    _, middle_mm, longest_mm = np.linalg.eigvalsh(uptake.stretch_mm)
+    return bool(longest_mm > ELONGATED * middle_mm)
+
+
 def doubts(fit: Fit) -> list[str]:
     found = []
     residual, data = fit.objective.data - fit.predicted, fit.objective.data
@@ -114,6 +122,8 @@ def doubts(fit: Fit) -> list[str]:
         found.append(f"The data are noisy: the fit leaves {unexplained:.0%} of them unexplained.")
     if len(fit.explanation.parts) >= MAX_PARTS:
         found.append(f"The search ends at {MAX_PARTS} sources. There may be more.")
+    if any(_is_elongated(part.uptake) for part in fit.explanation.parts):
+        found.append("An extended source is long and thin. It may be two that the data can't part.")
     scale = attenuation_scale(fit)
     if not 1 / ODD_ATTENUATION < scale < ODD_ATTENUATION:
         found.append(f"The tissue attenuates {scale:.2g} times as much as its optics say.")

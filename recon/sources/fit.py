@@ -21,7 +21,6 @@ OPTIMISM = 4.0  # a fit far from its optimum gains more than its linearisation s
 PRICES = {Ball.name: 12.0, Ellipsoid.name: 30.0, GLOW: 6.0, STRAY_LIGHT: 20.0}
 ORGAN_PRICE = 30.0
 FAINTNESS_PRICE = 25.0
-WARINESS = 0.04  # for each row
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,22 +123,19 @@ class Fit:
     @cached_property
     def score(self) -> float:
         """Laplace's approximation of the evidence, plus the price of each part."""
-        prices = sum(PRICES.get(part.uptake.name, ORGAN_PRICE) for part in self.explanation.parts)
-        prices += self.objective.belief.price_at(self.level.model_error)
+        belief, forms = self.objective.belief, self.explanation.forms
+        prices = sum(PRICES.get(form, ORGAN_PRICE) for form in forms)
+        prices += belief.price_at(self.level.model_error)
+        prices += belief.ellipsoid_price * forms.count(Ellipsoid.name)
         return float(self.cost + np.linalg.slogdet(self.precision)[1] + prices + self._faintness())
 
-    @cached_property
-    def wary_score(self) -> float:
-        """For comparing numbers of parts. What a rough anatomy misses of a glow is no source."""
-        sources = sum(not part.uptake.is_glow for part in self.explanation.parts)
-        if self.objective.belief is ORGANS_OFF and self.objective.has_glow:
-            return self.score + WARINESS * len(self.predicted) * sources
-        return self.score
-
     def _faintness(self) -> float:
-        """A misplaced organ makes bumps in the glow, so a source must stand out from it."""
+        """A misplaced organ makes bumps in the other light, so a source must stand out from it."""
         light = self._jacobian[:, self.explanation.offsets]
         is_glow = np.array([part.uptake.is_glow for part in self.explanation.parts], bool)
-        glow = light[:, is_glow].sum(axis=1, keepdims=True)
-        shortfalls = (glow / (light[:, ~is_glow] + 1e-30)).min(axis=0) - 1
+        own = light[:, ~is_glow]
+        others = light[:, is_glow].sum(axis=1, keepdims=True)
+        if self.objective.belief is ORGANS_OFF:
+            others = self.predicted[:, None] - own
+        shortfalls = (others / (own + 1e-30)).min(axis=0) - 1
         return FAINTNESS_PRICE * float(shortfalls.clip(0, 4).sum())

@@ -44,8 +44,8 @@ def rivals(fit: Fit, candidates: Candidates) -> Iterator[Fit]:
     """Each rival, fitted."""
     objective, explanation = fit.objective, fit.explanation
     swaps = (*_organs(fit, candidates), *_stray_for_glow(fit, candidates))
-    for rival in (*_additions(fit, candidates), *swaps, *_fewer(explanation)):
-        yield objective.fit(rival, to_beat=fit.wary_score)
+    for rival in (*_additions(fit, candidates), *swaps, *fewer(explanation)):
+        yield objective.fit(rival, to_beat=fit.score)
     for part in _blobs(explanation):
         form = Ellipsoid if isinstance(part.uptake, Ball) else Ball
         reshaped = objective.fit(explanation.edited((part,), (_merged([part], form),)), 3)
@@ -126,7 +126,7 @@ def _holds(organ: Region, part: Part) -> bool:
     return bool(np.linalg.norm(places_mm - part.uptake.center_mm, axis=1).min() < 1)
 
 
-def _fewer(explanation: Explanation) -> Iterator[Explanation]:
+def fewer(explanation: Explanation) -> Iterator[Explanation]:
     for part in explanation.parts:
         yield explanation.edited(without=(part,))
     blobs = _blobs(explanation)

@@ -2,10 +2,11 @@
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
 
 from recon.anatomy.mesh import Mesh
 from recon.arrays import Floats, Integers
-from recon.forward.model import ForwardModel
+from recon.forward.model import ALL, ForwardModel
 from recon.solvers.problem import Batch, Estimate, Solver
 from recon.sources.blobs import Ball
 from recon.sources.fit import Fit
@@ -13,15 +14,21 @@ from recon.sources.fit import Fit
 NODE_THRESHOLD = 0.2  # of the highest concentration
 CLUSTER_THRESHOLD = 0.15  # of the largest cluster's amount
 MAX_GUESSES = 3
+MAP_REACH_MM = 1.5
 
 
 def solve_on_nodes(
-    forward: ForwardModel, solver: Solver, data: Floats, sd: Floats, start: Floats | None = None
+    forward: ForwardModel,
+    solver: Solver,
+    data: Floats,
+    sd: Floats,
+    start: Floats | None = None,
+    nodes: Integers | slice = ALL,
 ) -> Estimate:
     """Hand the solver the diffusion matrix, a laser's rows at a time, weighted by `sd`."""
     weights = (sd.min() / sd).astype(np.float32)
     batches = (
-        Batch(forward.columns(rows=rows) * weights[rows, None], (data * weights)[rows])
+        Batch(forward.columns(nodes, rows) * weights[rows, None], (data * weights)[rows])
         for rows in forward.batches()
     )
     return solver(batches, start)
@@ -57,6 +64,7 @@ def node_amounts(fit: Fit, solver: Solver) -> tuple[Floats, Floats]:
     """The mean and the deviation at each node, from the corrected data and without the glow.
 
     A sparse solver would break an extended uptake into dots, so it maps only the compact ones.
+    It is kept near them, or what the model misses would make peaks where there is no source.
     """
     forward, explanation = fit.observation.forward, fit.explanation
     compact, mean, variance = np.zeros((3, len(forward.mesh.nodes_mm)))
@@ -70,9 +78,11 @@ def node_amounts(fit: Fit, solver: Solver) -> tuple[Floats, Floats]:
     if compact.any():
         data = forward.diffuse(compact[:, None])[:, 0] + fit.objective.data - fit.predicted
         sd = np.sqrt(fit.objective.noise.row_variance)
-        estimate = solve_on_nodes(forward, solver, data, sd, compact)
-        mean += estimate.mean.clip(0)
-        variance += 0 if estimate.sd is None else estimate.sd**2
+        nodes_mm = forward.mesh.nodes_mm
+        (near,) = np.nonzero(KDTree(nodes_mm[compact > 0]).query(nodes_mm)[0] < MAP_REACH_MM)
+        estimate = solve_on_nodes(forward, solver, data, sd, compact[near], near)
+        mean[near] += estimate.mean.clip(0)
+        variance[near] += 0 if estimate.sd is None else estimate.sd**2
     return mean, np.sqrt(variance)
 
 

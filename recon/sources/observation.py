@@ -1,6 +1,6 @@
 """The pooled data that the fit works on, with the models that predict them."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -49,18 +49,19 @@ class Observation:
         self.values = (flux / self.flux_per_value).astype(np.float32).astype(float)
         self.variance = variance.astype(np.float32).astype(float)
 
-        self.response = lru_cache(KEPT_RESPONSES)(self._response)
+        self.response = lru_cache(KEPT_RESPONSES)(partial(_response, forward))
         lasers = forward.excitation.shape[1] if forward.laser else 0
         self.under_laser = forward.patches.laser[:, None] == np.arange(lasers)
-
-    def _response(self, uptake: Uptake) -> Floats:
-        """By diffusion: the rows for a unit amount, then their derivative by each parameter."""
-        return self.forward.diffuse(uptake.loads(self.forward.body))
 
     @property
     def sees_anatomy(self) -> bool:
         """A few rows, as from a ring of fibres, can't check the optics or fill out an organ."""
         return len(self.values) >= LEAST_ROWS_FOR_ANATOMY
+
+
+def _response(forward: ForwardModel, uptake: Uptake) -> Floats:
+    """By diffusion: the rows for a unit amount, then their derivative by each parameter."""
+    return forward.diffuse(uptake.loads(forward.body))
 
 
 def _beyond_anatomy(forward: ForwardModel, coupling: Floats, slopes: Floats, bright: Mask) -> float:

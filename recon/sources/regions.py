@@ -56,14 +56,19 @@ def regions(body: MeshedBody) -> list[Region]:
     cell_mm = stride * grid.voxel_mm
     jitter = np.random.default_rng(0)
 
-    def region(name: str, mask: Mask, is_glow: bool = False) -> Region:
+    def cloud_mm(mask: Mask) -> Floats:
         points_mm = grid.centers_mm(stride * np.argwhere(mask))
         points_mm += jitter.uniform(-cell_mm / 2, cell_mm / 2, points_mm.shape)
-        points_mm = points_mm[anatomy.contains(points_mm)]
-        load = body.mesh.interpolation(points_mm, tolerance=2).sum(axis=0)
-        return Region(name, points_mm, mask.sum() * cell_mm**3, load / load.sum(), is_glow)
+        return points_mm[anatomy.contains(points_mm)]
 
-    glow = region(GLOW, labels > 0, is_glow=True)
+    def region(name: str, mask: Mask) -> Region:
+        points_mm = cloud_mm(mask)
+        load = body.mesh.interpolation(points_mm, tolerance=2).sum(axis=0)
+        return Region(name, points_mm, mask.sum() * cell_mm**3, load / load.sum())
+
+    # A load from points would be mottled, and the fit would bend the optics to blur it.
+    even = body.mesh.node_volumes_mm3 / body.mesh.node_volumes_mm3.sum()
+    glow = Region(GLOW, cloud_mm(labels > 0), anatomy.volume_mm3, even, is_glow=True)
     found = [glow, StrayLight(STRAY_LIGHT, glow.points_mm, 0.0, glow.load, is_glow=True)]
     counts = np.bincount(labels.ravel(), minlength=len(anatomy.tissues) + 1)[1:]
     for label, (tissue, count) in enumerate(zip(anatomy.tissues, counts, strict=True), start=1):

@@ -9,12 +9,12 @@ import numpy as np
 
 from recon.arrays import Floats
 from recon.solvers.problem import Solver
-from recon.sources.beliefs import AS_GIVEN, BELIEFS
+from recon.sources.beliefs import beliefs_about
 from recon.sources.blobs import Ball
 from recon.sources.correction import measured
 from recon.sources.explanation import Explanation, Part
 from recon.sources.fit import Fit, Objective
-from recon.sources.moves import Candidates, rivals
+from recon.sources.moves import Candidates, fewer, rivals
 from recon.sources.nodes import solver_guesses
 from recon.sources.noise import NoiseEstimator
 from recon.sources.observation import Observation
@@ -22,14 +22,14 @@ from recon.sources.regions import Region
 
 STAGES = (50_000, 8), (160_000, 3)  # photons, and the most moves
 FINAL_PHOTONS = 600_000
-REGION_PHOTONS = 600_000
+ORGAN_PHOTONS, GLOW_PHOTONS = 600_000, 250_000
 UNSETTLED_ERROR = 0.04
 DIFFUSION_ERROR, PLAIN_GAIN = 0.09, 50.0
-MAX_REBUILDS = 2
+MAX_REBUILDS, MAX_LASER_REBUILDS = 5, 3  # the second must trace each laser again
 MAX_SETTLINGS = 3
 LEAST_GAIN = 3.0
 NOTABLE_GLOW = 0.15  # of all the light
-STALE_OPTICS, STALE_SHIFT_MM = 0.35, 0.8  # beyond these, slopes no longer carry the diffusion
+STALE_OPTICS, STALE_SHIFT_MM = 0.3, 0.5  # beyond these, slopes no longer carry the diffusion
 
 log = logging.getLogger(__name__)
 
@@ -40,8 +40,9 @@ class Search:
         self._candidates = Candidates(observation)
         self._noise = NoiseEstimator(observation)
         self._seeds = count()
-        self._belief = AS_GIVEN
-        self._rebuilds_left = MAX_REBUILDS
+        self._beliefs = beliefs_about(observation)
+        self._belief = self._beliefs[0]
+        self._rebuilds_left = MAX_LASER_REBUILDS if observation.forward.laser else MAX_REBUILDS
 
     def run(self, solver: Solver) -> Fit:
         fit = self._completed(self._first_fit(solver))
@@ -65,9 +66,9 @@ class Search:
             for rival in self._rivals(fit):
                 forms = rival.explanation.forms
                 returns = forms in tried and len(forms) > len(fit.explanation.parts)
-                if rival.wary_score < best.wary_score and rival.in_body and not returns:
+                if rival.score < best.score and rival.in_body and not returns:
                     best = rival
-            if best.wary_score > fit.wary_score - LEAST_GAIN:
+            if best.score > fit.score - LEAST_GAIN:
                 break
             fit, self._belief = best, best.objective.belief
         return fit
@@ -77,9 +78,14 @@ class Search:
         # A bent anatomy can stand in for a missing source, so rivals get a hearing without it.
         # A glow shows the anatomy by itself, and then only a first source needs one.
         sourceless = all(part.uptake.is_glow for part in fit.explanation.parts)
-        if self._belief is not AS_GIVEN and (sourceless or not fit.objective.has_glow):
+        tightest, loosest = self._beliefs[0], self._beliefs[-1]
+        if self._belief is not tightest and (sourceless or not fit.objective.has_glow):
             unbent = replace(fit.explanation, adjustment=0 * fit.explanation.adjustment)
-            yield from rivals(replace(fit.objective, belief=AS_GIVEN).fit(unbent), self._candidates)
+            yield from rivals(replace(fit.objective, belief=tightest).fit(unbent), self._candidates)
+        # And in a glow, a source can stand in for a misplaced organ.
+        if self._belief is not loosest and fit.objective.has_glow:
+            for rival in fewer(fit.explanation):
+                yield replace(fit.objective, belief=loosest).fit(rival, to_beat=fit.score)
 
     def _first_fit(self, solver: Solver) -> Fit:
         """The best of the solver's sources, the glow, both, and stray light, by diffusion alone."""
@@ -108,7 +114,7 @@ class Search:
         if fit.level.model_error < DIFFUSION_ERROR:
             return fit
         best = min(rivals(fit, self._candidates), key=_score, default=fit)
-        return best if best.in_body and best.wary_score < fit.wary_score - PLAIN_GAIN else fit
+        return best if best.in_body and best.score < fit.score - PLAIN_GAIN else fit
 
     def _settled(self, explanation: Explanation, photons: int) -> Fit:
         """Correct each part by Monte Carlo, then refit under the likeliest belief."""
@@ -119,7 +125,7 @@ class Search:
         explanation = self._objective(explanation).fit(explanation, iterations=4).explanation
         objective = self._objective(explanation)
         best = objective.fit(explanation)
-        for belief in BELIEFS if self._observation.sees_anatomy else ():
+        for belief in self._beliefs:
             if belief != objective.belief:
                 other = replace(objective, belief=belief).fit(explanation, to_beat=best.score)
                 best = min(best, other, key=_score)
@@ -135,7 +141,7 @@ class Search:
             # A region never moves: one good run serves until the optics do.
             if part.correction.serves(self._observation, adjustment, uptake.center_mm):
                 return part
-            photons = REGION_PHOTONS
+            photons = GLOW_PHOTONS if uptake.is_glow else ORGAN_PHOTONS
         correction = measured(self._observation, uptake, adjustment, photons, next(self._seeds))
         return replace(part, uptake=uptake, correction=correction)
 
