@@ -7,17 +7,13 @@ Run `lumitomo demo` once before, so that nothing is compiled or calibrated here.
 
 import argparse
 import shutil
-import subprocess
-import sys
 import tempfile
-import time
-from contextlib import chdir, suppress
+from contextlib import chdir
 from pathlib import Path
 
 import door_inputs as inputs
-import psutil
+from timing import run_python
 
-POLL_S = 0.03
 CALL = """import time
 from instrument import api
 start_s = time.perf_counter()
@@ -84,23 +80,10 @@ JOBS = {
 
 
 def run(*arguments):
-    """The last line that a Python process prints, its time, and its peak memory in GB."""
     shutil.rmtree("out", ignore_errors=True)
     if Path("study").exists():  # a batch writes beside its scans, so each door gets a copy
         shutil.copytree("study", "out")
-    with Path("output.txt").open("w") as output:
-        start_s, peak_bytes = time.perf_counter(), 0
-        process = psutil.Popen([sys.executable, *arguments], stdout=output, stderr=output)
-        while process.poll() is None:
-            with suppress(psutil.Error):
-                family = [process, *process.children(recursive=True)]
-                peak_bytes = max(peak_bytes, sum(each.memory_info().rss for each in family))
-            time.sleep(POLL_S)
-        seconds = time.perf_counter() - start_s
-    printed = Path("output.txt").read_text()
-    if process.returncode:
-        raise subprocess.SubprocessError(printed)
-    return printed.splitlines()[-1], seconds, peak_bytes / 1e9
+    return run_python(*arguments)
 
 
 def through_each_door(command, call, console=None):

@@ -4,16 +4,12 @@ For ten times the nodes see detector_fields.py, and for ten times the CT's views
 """
 
 import json
-import subprocess
-import sys
 import tempfile
-import time
-from contextlib import suppress
 from pathlib import Path
 
 import cases
 import numpy as np
-import psutil
+from timing import run_python
 
 from recon.anatomy.model import CYLINDER_MODEL
 from recon.anatomy.skin import sample_skin
@@ -52,20 +48,11 @@ def recon(name, table):
         flux = Path(folder, "flux.csv")
         np.savetxt(flux, table, "%.6g", ",", header=",".join(columns), comments="")
         options = ["--model", CYLINDER_MODEL, "--flux", flux, "--out", Path(folder, "out")]
-        start_s, peak = time.perf_counter(), 0
-        command = [sys.executable, "-m", "instrument", "recon", "--json", *options]
-        with psutil.Popen(command, stdout=subprocess.PIPE) as process:
-            while process.poll() is None:
-                with suppress(psutil.Error):
-                    peak = max(peak, process.memory_info().rss)
-                time.sleep(0.02)
-            seconds, (found, *others) = (
-                time.perf_counter() - start_s,
-                json.load(process.stdout)["sources"],
-            )
+        printed, seconds, peak_gb = run_python("-m", "instrument", "recon", "--json", *options)
+    found, *others = json.loads(printed)["sources"]
     error_mm = np.linalg.norm(np.subtract(found["center_mm"], SOURCE.center_mm))
     print(
-        f"| {name} | {len(table):,} | {seconds:.1f} s | {peak / 1e9:.2f} GB "
+        f"| {name} | {len(table):,} | {seconds:.1f} s | {peak_gb:.2f} GB "
         f"| {error_mm:.2f} mm{', and false sources' * bool(others)} |",
         flush=True,
     )

@@ -25,7 +25,8 @@ FINAL_PHOTONS = 600_000
 ORGAN_PHOTONS, GLOW_PHOTONS = 600_000, 250_000
 UNSETTLED_ERROR = 0.04
 DIFFUSION_ERROR, PLAIN_GAIN = 0.09, 50.0
-MAX_REBUILDS, MAX_LASER_REBUILDS = 5, 3  # the second must trace each laser again
+MAX_REBUILDS = 2
+ROUGH_REBUILDS, ROUGH_LASER_REBUILDS = 5, 3  # the second must trace each laser again
 MAX_SETTLINGS = 3
 LEAST_GAIN = 3.0
 NOTABLE_GLOW = 0.15  # of all the light
@@ -42,7 +43,9 @@ class Search:
         self._seeds = count()
         self._beliefs = beliefs_about(observation)
         self._belief = self._beliefs[0]
-        self._rebuilds_left = MAX_LASER_REBUILDS if observation.forward.laser else MAX_REBUILDS
+        self._rebuilds_left = MAX_REBUILDS
+        if (forward := observation.forward).body.anatomy.is_rough:
+            self._rebuilds_left = ROUGH_LASER_REBUILDS if forward.laser else ROUGH_REBUILDS
 
     def run(self, solver: Solver) -> Fit:
         fit = self._completed(self._first_fit(solver))

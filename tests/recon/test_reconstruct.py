@@ -106,6 +106,13 @@ def test_a_glow_is_measured_and_not_taken_for_stray_light(cylinder, table):
     assert result.background_concentration == pytest.approx(0.002, rel=0.05)
 
 
+def test_a_rod_is_said_to_be_perhaps_two_sources(cylinder, table):
+    rod_mm = unit_ball(2000) * [1, 1, 7] + [-5, -5, 15]
+    result = reconstruct(cylinder, with_flux(table, flux_from(rod_mm, cylinder, table)))
+    assert [source.shape for source in result.sources] == ["extended"]
+    assert "long and thin" in result.warnings[0]
+
+
 def test_uptake_in_an_organ_is_one_distribution(cylinder, table):
     liver = [tissue.name for tissue in cylinder.tissues].index("liver") + 1
     cloud_mm = cylinder.labels.centers_mm(np.argwhere(cylinder.labels.values == liver))

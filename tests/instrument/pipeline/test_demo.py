@@ -36,6 +36,17 @@ def test_fmt_finds_a_source_in_a_mouse_whose_anatomy_comes_from_the_ct(tmp_path)
     assert all(check.passed for check in outcome.checks)
 
 
+def test_xlct_parts_two_sources_6_mm_apart_in_a_mouse(tmp_path):
+    mouse = load_phantom("mouse", 2)
+    spheres = [Sphere((-3, -4, -20), 1.0), Sphere((3, -4, -20), 1.0)]
+    acquisition = Xlct(views=90, optical_views=9)
+    outcome = reconstruct_scan(scan(Twin(Animal(mouse, spheres)), acquisition, tmp_path))
+    found = sorted(source.center_mm for source in outcome.reconstruction.sources)
+    assert outcome.anatomy.is_rough
+    for center_mm, sphere in zip(found, spheres, strict=True):
+        assert center_mm + mouse.middle_mm == pytest.approx(sphere.center_mm, abs=0.7)
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
