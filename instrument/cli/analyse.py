@@ -14,6 +14,7 @@ from instrument.cli.common import (
     positive,
     show,
     tell,
+    without_collecting,
 )
 from instrument.reporting.facts import as_text
 from instrument.storage.folders import numbered_folder
@@ -64,6 +65,7 @@ ConcentrationOption = Annotated[
 
 
 @commands.command()
+@without_collecting()
 def recon(
     stored: Annotated[
         Path | None, typer.Argument(metavar="[DIR]", help="A scan's folder, or a NIRFAST study's.")

@@ -1,8 +1,10 @@
 """Options and output that the commands share."""
 
+import gc
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -40,6 +42,17 @@ def new_folder(out: Path | None, name: str) -> Path:
         raise InputError(f"{out}: exists and is not empty. Name a new folder with --out.")
     out.mkdir(parents=True, exist_ok=True)
     return out
+
+
+@contextmanager
+def without_collecting() -> Iterator[None]:
+    """For a command that does one job. Searching its imports for garbage would only delay it."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def positive(value: float | None) -> float | None:

@@ -16,6 +16,7 @@ from instrument.cli.common import (
     new_folder,
     show,
     tell,
+    without_collecting,
 )
 from recon.errors import InputError
 
@@ -27,6 +28,7 @@ commands.add_typer(calibrate.commands, name="calibrate")
 
 
 @commands.command()
+@without_collecting()
 def demo(
     mode: Annotated[str, typer.Option(metavar="xlct|fmt|blt", help="The imaging mode.")] = "xlct",
     phantom: Annotated[

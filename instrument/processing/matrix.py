@@ -15,7 +15,7 @@ from recon.arrays import Floats
 from recon.errors import InputError, blame
 from recon.formats.matrices import read_system
 from recon.formats.meshes import read_mesh
-from recon.formats.vtk import write_vtu
+from recon.formats.meshio_files import write_mesh
 from recon.inverse.node_images import clusters
 from recon.solvers.registry import solve_matrix
 
@@ -46,7 +46,7 @@ class Solution:
         )
         write_csv(folder / "estimate.csv", ("column", "x", "sd"), rows)
         if self.mesh:
-            write_vtu(folder / "estimate.vtu", self.mesh, estimate)
+            write_mesh(folder / "estimate.vtu", self.mesh, estimate)
 
     def facts(self, folder: Path) -> Facts:
         """Columns count from 1."""

@@ -14,7 +14,7 @@ from instrument.storage.result_file import mesh_arrays, source_columns
 from recon.arrays import Floats
 from recon.errors import InputError
 from recon.figures.layers import concentration_unit
-from recon.formats.vtk import write_vti, write_vtu
+from recon.formats.vtk import write_vti
 from recon.image import resampled
 from recon.result import Result, Source
 from recon.volume import Volume
@@ -44,9 +44,11 @@ def probe_image(result: Result) -> Volume:
 
 
 def write_probe_vtu(path: Path, result: Result) -> None:
+    from recon.formats.meshio_files import write_mesh
+
     values = {"concentration": result.concentration, "concentration_sd": result.concentration_sd}
     nodes_mm = result.mesh.nodes_mm @ viewer_frame(result, "LPS")[:3, :3].T
-    write_vtu(path, replace(result.mesh, nodes_mm=nodes_mm), values)
+    write_mesh(path, replace(result.mesh, nodes_mm=nodes_mm), values)
 
 
 def write_probe_image(path: Path, result: Result) -> None:

@@ -1,6 +1,6 @@
 """The whole job on the simulated bench, and the score against what the twin knows."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -18,12 +18,14 @@ from instrument.settings.protocol.durations import in_words
 from instrument.settings.protocol.model import Optical, Protocol, Subject
 from instrument.settings.protocol.plan import emission_slots
 from instrument.settings.protocol.simulated import MOST_LESIONS
+from instrument.settings.protocol.steps import Step
 from instrument.simulation.bench import stand_in
 from instrument.simulation.twin.animal import Animal
 from instrument.simulation.twin.phantoms import load_phantom
 from instrument.simulation.twin.probes import USUAL_CONCENTRATION, Lobed, probes_for
 from instrument.simulation.twin.scene import Twin
 from recon.arrays import Vector, as_vector
+from recon.ct.geometry import Pose
 from recon.errors import InputError
 from recon.metrics import location_error_mm, match
 from recon.result import Result
@@ -93,11 +95,16 @@ class Demo:
     def scanner(self, folder: Path) -> Callable[[Observer], Path]:
         """The work to do while the rig is open. It gives the scan file."""
         built, steps = self._twin.built, self.rehearsal.sequence[0].steps
-        lit = (built.pose(step.angle_deg, step.height_mm) for step in steps if step.laser_mw)
-        ahead = list(dict.fromkeys(lit)), built.binned(self._taken.camera_binning)
+
+        def poses(chosen: Iterable[Step]) -> list[Pose]:
+            return list(dict.fromkeys(built.pose(at.angle_deg, at.height_mm) for at in chosen))
+
+        lit = poses(step for step in steps if step.laser_mw)
+        view = self._taken.view_kind
+        seen = poses(step for step in steps if any(shot.kind == view for shot in step.shots))
 
         def scan(observer: Observer) -> Path:
-            with self._animal.shining_ahead(*ahead):
+            with self._animal.working_ahead(lit, seen, built.binned(self._taken.camera_binning)):
                 return run_protocol(self.rig, self.protocol, folder, observer, scan_attachments)[0]
 
         return scan

@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections.abc import Mapping
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import meshio
 import numpy as np
 
 from recon.anatomy.mesh import Mesh
-from recon.arrays import Integers
+from recon.arrays import Floats, Integers
 from recon.errors import InputError
 from recon.formats import gmsh
 from recon.formats.cells import Cells, MeshFile
@@ -49,11 +50,12 @@ def read_with_meshio(path: Path) -> MeshFile:
         return MeshFile.of(path, mesh.points, blocks, overlaps or faults)
 
 
-def write_mesh(path: Path, mesh: Mesh) -> None:
+def write_mesh(path: Path, mesh: Mesh, node_values: Mapping[str, Floats] | None = None) -> None:
+    """3D Slicer takes a .vtu for LPS. A text field could say otherwise, but meshio fails on one."""
     file_format, names = WRITERS[path.suffix.lower()]
     regions = {name: [mesh.regions.astype(np.int32)] for name in names}
-    cells = [("tetra", mesh.tetrahedra)]
-    meshio.Mesh(mesh.nodes_mm, cells, cell_data=regions).write(path, file_format)
+    cells = [("tetra", mesh.tetrahedra.astype(np.int32))]
+    meshio.Mesh(mesh.nodes_mm, cells, dict(node_values or {}), regions).write(path, file_format)
 
 
 def _read_quietly(path: Path) -> meshio.Mesh:

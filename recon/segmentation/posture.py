@@ -106,7 +106,7 @@ def _mirror_normal(bone_mm: Floats, bone: Volume, lung_mm: Floats, lung: Volume)
     score = np.mean(np.abs((bone_mm - middle_mm) @ normals.T) < 1.5 * MIDLINE_MM, axis=0)
     for points_mm, density in (bone_mm, bone), (lung_mm, lung):
         some_mm = points_mm[:: len(points_mm) // 400 + 1, None]
-        heights_mm = np.sum((some_mm - middle_mm) * normals, axis=2, keepdims=True)
+        heights_mm = ((some_mm[:, 0] - middle_mm) @ normals.T)[..., None]
         score *= density.at(some_mm - 2 * heights_mm * normals).mean(axis=0)
     return normals[score.argmax()]
 

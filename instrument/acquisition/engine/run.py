@@ -166,10 +166,11 @@ class Run:
                 f"{datetime.fromtimestamp(due_s):%Y-%m-%d %H:%M}. To free the bench until then, "
                 "stop now and resume later."
             )
+        slice_s = max(WAIT_SLICE_S, rig.clock.LONGEST_NAP_S)  # a virtual clock skips whole days
         with rig.working():
             while (left_s := due_s - rig.clock.now()) > 1e-3:
                 tracker.reach("Waiting for the next time point", done_s - left_s)
-                rig.latch.wait(min(left_s, WAIT_SLICE_S))
+                rig.latch.wait(min(left_s, slice_s))
         tracker.reach("Starting", done_s)
 
     def _get_ready(self, job: Job) -> None:

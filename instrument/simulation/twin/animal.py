@@ -5,6 +5,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -79,10 +80,10 @@ class Animal(Mounted):
         self._light = SubjectLight(self.phantom, lodged, uptake or {}, probes or probes_for(), rng)
         self._projector = cache(self._projector_at)
         self._seen = lru_cache(maxsize=MOST_POSES)(self._look)
+        self._per_flux = lru_cache(maxsize=MOST_POSES)(self._radiance_per_flux)
         # Test frames and all the filters look at one pose in turn.
-        self._per_flux = lru_cache(maxsize=1)(self._radiance_per_flux)
         self._under_beam = lru_cache(maxsize=1)(self._irradiate)
-        self._laser = ThreadPoolExecutor(1, "laser")  # one, so that the seeds keep their order
+        self._ahead = ThreadPoolExecutor(1, "twin")  # one, so that the seeds keep their order
         self._under_laser = lru_cache(maxsize=MOST_POSES)(self._order_shine)
 
     def inject(self) -> None:
@@ -90,9 +91,16 @@ class Animal(Mounted):
         self.substrate_peak, self._first_frame_s = 0.0, float("nan")
 
     @contextmanager
-    def shining_ahead(self, poses: Sequence[Pose], built: AsBuilt) -> Iterator[None]:
-        """Trace the laser for the first of these poses now, while the CT leaves cores idle."""
-        traces = [self._under_laser(pose, built) for pose in poses[: MOST_POSES - 1]]
+    def working_ahead(
+        self, lit: Sequence[Pose], seen: Sequence[Pose], built: AsBuilt
+    ) -> Iterator[None]:
+        """Trace the laser's and the camera's rays for the first poses, while cores are idle."""
+
+        def look(pose: Pose) -> Floats:
+            return self._per_flux(self._seen(pose, built))
+
+        traces: list[Future[Any]] = [self._under_laser(at, built) for at in lit[: MOST_POSES - 1]]
+        traces += [self._ahead.submit(look, at) for at in seen[: MOST_POSES - 1]]
         try:
             with _one_blas_thread():
                 yield
@@ -179,7 +187,7 @@ class Animal(Mounted):
         return self._dose.under(built.absorbed(kv), source_mm, built.beam.source_to_axis_mm)
 
     def _order_shine(self, pose: Pose, built: AsBuilt) -> Future[tuple[Strength, Floats] | None]:
-        return self._laser.submit(self._shine, pose, built)
+        return self._ahead.submit(self._shine, pose, built)
 
     def _shine(self, pose: Pose, built: AsBuilt) -> tuple[Strength, Floats] | None:
         beam = np.array(built.laser.direction) @ pose.rotation
