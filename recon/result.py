@@ -15,7 +15,7 @@ from recon.figures.table import as_html, as_text
 from recon.image import Posterior
 from recon.measurement import Measurement
 from recon.priors import Priors
-from recon.volume import Volume
+from recon.volume import Space, Volume
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -81,6 +81,7 @@ class Result:
     how far the data widened or narrowed each part of the `priors`.
 
     `ct` is in 1/mm. The rows of `animal_axes` point to the animal's left, back and head.
+    `space` is LPS where the coordinates are those of a DICOM series.
     """
 
     method: str
@@ -115,6 +116,7 @@ class Result:
     weight_g: float | None = None
     injected_at: datetime | None = None
     injected_ug: float | None = None
+    space: Space = "RAS"
 
     @property
     def reconstruction(self) -> Self:

@@ -1,13 +1,20 @@
 """Values on a grid of cubic voxels."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
 from recon.arrays import Floats
+
+Space = Literal["RAS", "LPS"]  # the coordinates of NIfTI, and those of DICOM
+
+
+def between(given: Space, wanted: Space) -> Floats:
+    """The 4 x 4 turn from one's coordinates to the other's."""
+    return np.eye(4) if given == wanted else np.diag([-1.0, -1.0, 1.0, 1.0])
 
 
 @dataclass(frozen=True, eq=False)

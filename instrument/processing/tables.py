@@ -32,7 +32,7 @@ def reconstruct_table(model: Path, flux: Path, options: Options) -> Result:
             f"{flux}: fibre data need their NIRFAST mesh as the model: its .node file."
         )
     measurement = _read_fibres(model, flux) if has_fibres else read_flux_table(flux)
-    anatomy, segmentation = (
+    anatomy, segmentation, space = (
         Model(_read_nirfast_body(model)) if nirfast.is_mesh(model) else read_model_whole(model)
     )
     checks: tuple[Check, ...] = ()
@@ -45,7 +45,7 @@ def reconstruct_table(model: Path, flux: Path, options: Options) -> Result:
     if has_fibres:  # the two channels' gains are unknown
         result = replace(result, amount_unit=ARBITRARY_UNIT)
     provenance = {"model": _identify(model), "flux": _identify(flux)}
-    return replace(result, checks=checks, provenance=provenance | options.provenance)
+    return replace(result, checks=checks, provenance=provenance | options.provenance, space=space)
 
 
 def find_fibre_study(folder: Path) -> tuple[Path, Path] | None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from recon.figures.layers import concentration_unit
 from recon.formats.vtk import write_vti
 from recon.image import resampled
 from recon.result import Result, Source
-from recon.volume import Volume
+from recon.volume import Space, Volume, between
 
 SOURCE_COLUMNS = (
     *("source", "x_mm", "y_mm", "z_mm", "x_sd_mm", "y_sd_mm", "z_sd_mm"),
@@ -26,16 +26,16 @@ SOURCE_COLUMNS = (
 FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def viewer_frame(result: Result, space: Literal["LPS", "RAS"]) -> Floats:
+def viewer_frame(result: Result, space: Space) -> Floats:
     """The 4 x 4 turn from a result's coordinates to the animal's, as a format counts them.
 
-    Where the animal's axes are not known, nothing is turned.
+    Where the animal's axes are not known, only a DICOM series' coordinates are turned.
     """
+    if result.animal_axes is None:
+        return between("LPS", space) if result.space == "LPS" else np.eye(4)
     turn = np.eye(4)
-    if result.animal_axes is not None:
-        turn[:3, :3] = result.animal_axes
-        turn[:2] *= -1 if space == "RAS" else 1
-    return turn
+    turn[:3, :3] = result.animal_axes
+    return between("LPS", space) @ turn
 
 
 def probe_image(result: Result) -> Volume:
@@ -92,7 +92,8 @@ def _write_image(path: Path, image: Volume, result: Result, name: str, unit: str
     if path.suffix.lower() == ".vti":
         write_vti(path, name, image.values, viewer_frame(result, "LPS") @ image.affine)
     else:
-        write_array(path, image.values, viewer_frame(result, "RAS") @ image.affine, unit)
+        affine = viewer_frame(result, result.space) @ image.affine
+        write_array(path, image.values, affine, unit, result.space)
 
 
 def write_sources_csv(path: Path, result: Result) -> None:

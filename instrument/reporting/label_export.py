@@ -44,6 +44,8 @@ def _model_lines(result: Result) -> list[str]:
         f"anisotropy = {anatomy.anisotropy}",
         f"approximate = {json.dumps(anatomy.is_rough)}  # whether soft organs may be misplaced",
     ]
+    if result.space == "LPS":
+        lines.append('space = "LPS"  # the flux table is in the coordinates of a DICOM series')
     if result.ct and (started := result.provenance.get("started")):
         axes = viewer_frame(result, "RAS")[:3, :3].tolist()
         lines += ["", "[scan]  # that they were drawn on, and their file's axes in its frame"]

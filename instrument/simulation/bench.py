@@ -17,8 +17,6 @@ from instrument.settings.bench.model import Bench
 from instrument.settings.protocol.steps import Step
 from instrument.simulation.mounting import SimulatedRig, SubjectTwin
 from instrument.simulation.twin import targets
-from instrument.simulation.twin.animal import Animal
-from instrument.simulation.twin.phantoms import load_phantom
 from instrument.simulation.twin.scene import Mounted, Twin
 from instrument.storage import calibration_store as store
 from instrument.storage.calibrations import Calibrations
@@ -35,12 +33,6 @@ def certified_radiances(bench: Bench) -> dict[str, float]:
     """What the certificate of the simulated light panel says, for each emission filter."""
     names = (band.name for band in emission_bands(bench))
     return dict.fromkeys(names, targets.LIGHT_PANEL_NW_PER_MM2_SR)
-
-
-def default_twin(seed: int = 0, bench: Bench | None = None) -> Twin:
-    """The cylinder, with one source."""
-    phantom = load_phantom("cylinder")
-    return Twin(Animal(phantom, [phantom.default_sphere()], seed), seed, bench)
 
 
 def calibrate_once(

@@ -1,7 +1,7 @@
 """A grey-level volume, such as another scanner's CT, from NIfTI or DICOM."""
 
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from recon.arrays import Floats
 from recon.errors import InputError
 from recon.formats.labels import NIFTI_SUFFIXES
+from recon.volume import Space, between
 
 
 class GreyImage(NamedTuple):
@@ -19,12 +20,12 @@ class GreyImage(NamedTuple):
 
     values: NDArray[Any]
     affine: Floats
-    space: Literal["RAS", "LPS"]
+    space: Space
     unit: str
 
     @property
     def affine_ras(self) -> Floats:
-        return np.diag([-1, -1, 1, 1]) @ self.affine if self.space == "LPS" else self.affine
+        return between(self.space, "RAS") @ self.affine
 
 
 def read_ct(path: Path, series: int | None = None) -> GreyImage:

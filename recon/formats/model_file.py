@@ -27,7 +27,7 @@ from recon.optics.library import library_name
 from recon.segmentation.atlas import TISSUES
 from recon.segmentation.corrected import CorrectedLabels
 from recon.segmentation.foreign import Segmentation, segment_ct
-from recon.volume import Volume
+from recon.volume import Space, Volume, between
 
 CYLINDER_MODEL = Path(__file__).with_name("cylinder.toml")
 
@@ -103,6 +103,7 @@ class ModelFile(StrictModel):
     ct: Path | None = None
     series: int | None = None
     unit: Unit = "mm"
+    space: Space = "RAS"
     approximate: bool = False
     scan: ScanEntry | None = None
 
@@ -116,6 +117,8 @@ class ModelFile(StrictModel):
             raise ValueError("series is for a ct")
         if self.scan and not self.labels:
             raise ValueError("[scan] is for labels")
+        if "space" in self.model_fields_set and not self.labels:
+            raise ValueError("space is for labels")
         if self.shape and self.unit != "mm":
             raise ValueError("unit is for a mesh, labels or ct file; shapes are in mm")
         for number, shape in enumerate(self.shape, start=1):
@@ -141,6 +144,7 @@ class Model(NamedTuple):
 
     anatomy: Anatomy
     segmentation: Segmentation | None = None
+    space: Space = "RAS"
 
 
 def read_model(path: Path) -> Anatomy:
@@ -159,7 +163,7 @@ def read_model_whole(path: Path) -> Model:
             anatomy = _from_mesh_file(model, path.parent / model.mesh)
         else:
             anatomy = _from_shapes(model)
-    return Model(replace(anatomy, is_rough=model.approximate))
+    return Model(replace(anatomy, is_rough=model.approximate), space=model.space)
 
 
 def read_corrected_labels(path: Path, started: datetime) -> CorrectedLabels | None:
@@ -186,7 +190,7 @@ def _from_ct(model: ModelFile, path: Path) -> Model:
         found = segment_ct(image.values, _in_mm(model, image.affine))
     material = tissues, model.refractive_index, model.anisotropy
     anatomy = anatomy_from_labels(found.labels, *material, skin=found.skin)
-    return Model(replace(anatomy, is_rough=True), found)
+    return Model(replace(anatomy, is_rough=True), found, image.space)
 
 
 def _in_mm(model: ModelFile, affine: Floats) -> Floats:
@@ -217,7 +221,9 @@ def _numbered_labels(model: ModelFile, path: Path) -> tuple[NDArray[np.uint8], F
     from recon.formats.labels import read_labels
 
     values, affine = read_labels(path)
-    return _tissue_numbers(model, values, air=0), _in_mm(model, affine)
+    return _tissue_numbers(model, values, air=0), between("RAS", model.space) @ _in_mm(
+        model, affine
+    )
 
 
 def _from_label_file(model: ModelFile, path: Path) -> Anatomy:

@@ -14,7 +14,7 @@ from recon.arrays import Floats
 from recon.arrays import unit as unit_vectors
 from recon.formats.guard import MAX_ARRAY_BYTES, MAX_VOXELS, check_limit, reading
 from recon.formats.units import MM_PER_UNIT
-from recon.volume import Volume
+from recon.volume import Space, Volume, between
 
 MOST_DEFLATION = 1032  # the best that gzip can do
 UNIT_PREFIX = "lumitomo, in "
@@ -52,13 +52,16 @@ def write_nifti(path: Path, volume: Volume, unit: str = "") -> None:
     write_array(path, volume.values, volume.affine, unit)
 
 
-def write_array(path: Path, values: NDArray[Any], affine_mm: Floats, unit: str = "") -> None:
+def write_array(
+    path: Path, values: NDArray[Any], affine_mm: Floats, unit: str = "", space: Space = "RAS"
+) -> None:
+    """An affine in LPS is kept as the sform. The qform, which ITK's viewers then take, is RAS."""
     image = nibabel.Nifti1Image(values, affine_mm, dtype=values.dtype)
     image.header.set_xyzt_units("mm")
-    image.set_sform(affine_mm, code="scanner")
+    image.set_sform(affine_mm, code="scanner" if space == "RAS" else "aligned")
     axes = unit_vectors(affine_mm[:3, :3].T)
     is_square = np.allclose(axes @ axes.T, np.eye(3), atol=1e-4)  # a qform can hold no shear
-    image.set_qform(affine_mm, code="scanner" if is_square else "unknown")
+    image.set_qform(between(space, "RAS") @ affine_mm, code="scanner" if is_square else "unknown")
     image.header["descrip"] = (UNIT_PREFIX + unit).encode() if unit else b""
     if path.suffix.lower() != ".gz":
         nibabel.save(image, path)

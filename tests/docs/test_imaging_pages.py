@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from command_line import lumitomo
 from manual import blocks, page
-from twin_scans import scan
+from twin_scans import default_twin, scan
 
 from calibration.beads import BEADS_MM
 from instrument.acquisition.calibrating.geometry import PickedPoint
@@ -15,7 +15,6 @@ from instrument.scanfile.layout import Header
 from instrument.settings.bench.files import load_bench
 from instrument.settings.protocol.files import load_protocol
 from instrument.settings.protocol.model import Ct
-from instrument.simulation.bench import default_twin
 
 CALIBRATE = "how-to/calibrate"
 

@@ -12,8 +12,8 @@ from pydicom import Dataset, FileMetaDataset, uid
 from pydicom.valuerep import format_number_as_ds
 
 from recon.arrays import Floats
+from recon.volume import between
 
-LPS_FROM_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 LARGEST_STORED = 32767
 UCUM = {"nW/mm³": "nW/mm3", "1/mm": "/mm", "µg/mm³": "ug/mm3"}
 
@@ -96,7 +96,7 @@ def _write(
     folder: Path, image: Dataset, values: NDArray[Any], slope: float, affine_mm: Floats
 ) -> None:
     """Slices run as near as they can to the usual axial order, for viewers that assume it."""
-    affine_mm = LPS_FROM_RAS @ affine_mm
+    affine_mm = between("RAS", "LPS") @ affine_mm
     order = orientations.io_orientation(affine_mm)
     affine_mm = affine_mm @ orientations.inv_ornt_aff(order, values.shape)
     values = orientations.apply_orientation(values, order)

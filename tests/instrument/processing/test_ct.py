@@ -7,12 +7,11 @@ import pytest
 from analytic_ct import BEAM, line_integrals, within
 from benches import changed
 from command_line import lumitomo
-from twin_scans import scan
+from twin_scans import default_twin, scan
 
 from instrument.processing.ct_file import reconstruct_ct
 from instrument.settings.bench.files import load_bench
 from instrument.settings.protocol.model import Ct
-from instrument.simulation.bench import default_twin
 from recon.ct.spectrum import hounsfield
 from recon.volume import Volume
 

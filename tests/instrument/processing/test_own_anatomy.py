@@ -2,15 +2,18 @@
 
 import shutil
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import nibabel
 import numpy as np
+import pydicom
 import pytest
 import SimpleITK
 from command_line import lumitomo
-from made_up import made_up_outcome
+from made_up import CENTER_MM, made_up_outcome
 from mouse_cts import digimouse, on_a_bed, renumbered, write_dicom, write_nifti
+from nibabel.affines import apply_affine
 from scipy.spatial.transform import Rotation
 from twin_scans import scan
 
@@ -28,7 +31,7 @@ from instrument.storage.result_file import read_result, write_result
 from recon.anatomy.tissue import Optics, Tissue
 from recon.ct.spectrum import WATER_MU_PER_MM
 from recon.errors import InputError
-from recon.formats.model_file import read_model
+from recon.formats.model_file import read_model, read_model_whole
 from recon.metrics import Sphere
 from recon.segmentation.atlas import TISSUES, label_of
 from recon.segmentation.corrected import CorrectedLabels, apply_corrections
@@ -63,6 +66,60 @@ def test_a_ct_alone_is_a_model_as_nifti_and_as_dicom(ct, tmp_path):
     assert dicom.tissues[3] == Tissue("lung", Optics(0.1, 2))
 
 
+def test_the_exports_of_a_table_on_a_dicom_series_overlay_it(ct, tmp_path, monkeypatch):
+    """The probe is put on the series' one brightest voxel."""
+    monkeypatch.chdir(tmp_path)
+    marked = replace(ct, values=ct.values.copy())
+    marked.values[*np.rint((CENTER_MM - ct.origin_mm) / ct.voxel_mm).astype(int)] = 9000
+    write_dicom(tmp_path / "slices", marked)
+    Path("flux.csv").write_text("x_mm,y_mm,z_mm,flux_nw_per_mm2\n0,8,0,1\n", encoding="utf-8")
+    monkeypatch.setattr(
+        "instrument.processing.tables.reconstruct", lambda *_: made_up_outcome(ct=None)
+    )
+    model = model_in(tmp_path, 'ct = "slices"')
+    run = lumitomo("recon", "--model", model, "--flux", "flux.csv", "--out", "r", "--json")
+    assert run.status == 0, run.err
+    for name, *flags in ["probe.nii.gz"], ["dicom"], ["labels", "--labels"]:
+        assert lumitomo("convert", "r/result.h5", name, *flags).status == 0
+
+    in_series = pytest.approx(brightest_in_dicom("slices"), abs=ct.voxel_mm)
+    image = nibabel.load("probe.nii.gz")
+    peak = brightest(image.get_fdata())
+    assert run.json["sources"][0]["center_mm"] == in_series
+    assert apply_affine(image.affine, peak) == in_series
+    assert apply_affine(image.get_qform(), peak) * (-1, -1, 1) == in_series
+    assert (
+        SimpleITK.ReadImage("probe.nii.gz").TransformContinuousIndexToPhysicalPoint(peak)
+        == in_series
+    )
+    assert brightest_in_dicom("dicom/probe") == in_series
+
+    labels, drawn = (
+        read_result(Path("r/result.h5")).anatomy.labels,
+        nibabel.load("labels/labels.nii.gz"),
+    )
+    assert drawn.affine[:3, 3] * (-1, -1, 1) == pytest.approx(labels.origin_mm)
+    again = read_model_whole(Path("labels/model.toml"))
+    assert again.space == "LPS"
+    assert again.anatomy.contains(np.array([CENTER_MM])).all()
+
+
+def brightest(values):
+    return np.argwhere(values > 0.999 * values.max()).mean(axis=0)
+
+
+def brightest_in_dicom(folder):
+    """In LPS, by the standard's equation C.7.6.2.1-1."""
+    slices = [pydicom.dcmread(path) for path in Path(folder).iterdir()]
+    slices.sort(key=lambda each: each.ImagePositionPatient[2])
+    level, row, column = brightest(np.array([each.pixel_array for each in slices]))
+    first, last = (np.array(slices[end].ImagePositionPatient) for end in (0, -1))
+    across, down = np.reshape(slices[0].ImageOrientationPatient, (2, 3))
+    down_mm, across_mm = slices[0].PixelSpacing
+    corner_mm = first + (last - first) * level / (len(slices) - 1)
+    return corner_mm + across * across_mm * column + down * down_mm * row
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -70,6 +127,7 @@ def test_a_ct_alone_is_a_model_as_nifti_and_as_dicom(ct, tmp_path):
         ('ct = "a.nii"\nlabels = "a.nii"', "give one of"),
         ('ct = "a.nii"\ntissue.livr = {}', "gives no tissue livr"),
         ('ct = "a.nii"\ntissue.liver.label = 5', "take no label"),
+        ('ct = "a.nii"\nspace = "LPS"', "space is for labels"),
         ('labels = "a.nii"', "tissue is missing"),
     ],
 )

@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 from command_line import lumitomo
-from twin_scans import scan
+from twin_scans import default_twin, scan
 
 from instrument.processing.projections import stillness_since_ct
 from instrument.scanfile.reader import Scan
 from instrument.settings.bench.files import load_bench
 from instrument.settings.protocol.model import Fmt, Subject
-from instrument.simulation.bench import default_twin
 from instrument.simulation.twin.animal import Animal
 from instrument.simulation.twin.phantoms import load_phantom
 from instrument.simulation.twin.scene import Twin

@@ -1,13 +1,12 @@
 import pytest
 from analytic_ct import within
 from command_line import lumitomo
-from twin_scans import scan
+from twin_scans import default_twin, scan
 
 from instrument.processing.live import LiveReconstruction
 from instrument.processing.scan import reconstruct_scan
 from instrument.settings.bench.files import SIMULATED_BENCH
 from instrument.settings.protocol.model import Ct, Fmt, Subject, Xlct
-from instrument.simulation.bench import default_twin
 from instrument.simulation.twin.animal import Animal
 from instrument.simulation.twin.phantoms import load_phantom
 from instrument.simulation.twin.scene import Twin
