@@ -9,7 +9,7 @@ from calibration.camera import Camera, LaserLine
 from calibration.sensor import Image
 from recon.anatomy.body import Anatomy
 from recon.anatomy.skin import sample_skin
-from recon.arrays import Floats, Integers, unit
+from recon.arrays import Floats, Integers, tangents, unit
 from recon.ct.geometry import Pose
 from recon.ct.rays import first_hit
 from recon.optics.fresnel import radiance_per_flux
@@ -47,8 +47,7 @@ class SkinPatches:
         self._anatomy, self._outline = anatomy, outline
         points_mm = sample_skin(anatomy, PATCH_MM)
         normals = anatomy.normals(points_mm)
-        across = unit(np.cross(normals, (0.01, 0.02, 1.0)))
-        offsets_mm = _PATCH_STEPS @ np.stack([across, np.cross(normals, across)], axis=1)
+        offsets_mm = _PATCH_STEPS @ tangents(normals)
         around = anatomy.normals(points_mm[:, None] + 3 * offsets_mm[:, 1::2])
         low_mm, high_mm = outline.seen_z_mm
         sound = (

@@ -20,6 +20,10 @@ def bin_mean(image: NDArray[Any], factor: int) -> Floats:
     return sums / np.float32(factor**2)
 
 
+def middle_of(image: NDArray[Any]) -> NDArray[Any]:
+    return image[tuple(slice(count // 4, -count // 4) for count in image.shape)]
+
+
 def robust_sd(values: Floats) -> float:
     return 1.4826 * float(np.median(np.abs(values - np.median(values))))
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from calibration.camera import Camera
-from calibration.pixels import bin_mean
+from calibration.pixels import bin_mean, middle_of
 from calibration.plausibility import require_within
 from recon.arrays import Floats
 from recon.errors import InputError
@@ -57,7 +57,7 @@ def panel_sensitivity(
     rate: Floats, radiance_nw_per_mm2_sr: float, nominal: float
 ) -> tuple[float, float]:
     """From a corrected image of the light panel: the sensitivity, and how uneven the image is."""
-    middle = rate[tuple(slice(count // 4, -count // 4) for count in rate.shape)]
+    middle = middle_of(rate)
     if np.isnan(middle).mean() > 0.01:
         raise InputError("the light panel saturates the camera. Dim it.")
     mean, spread = float(np.nanmean(middle)), float(np.nanstd(middle))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from calibration.pixels import find_bad_pixels
+from calibration.pixels import find_bad_pixels, middle_of
 from calibration.plausibility import require_within
 from calibration.sensor import SATURATED_SHARE, SensorResponse
 from recon.arrays import Floats, Mask
@@ -33,7 +33,7 @@ class FlatPair:
     @cached_property
     def signals(self) -> Floats:
         """Both frames less the dark, in the middle of the sensor."""
-        return np.array([_middle(frame - self.dark) for frame in self.frames])
+        return np.array([middle_of(frame - self.dark) for frame in self.frames])
 
 
 class _Curve(NamedTuple):
@@ -79,7 +79,7 @@ def measure_sensor(
     require_within(electrons, 0.05, 50, "a count comes out as {} electrons", UNSTEADY)
     shutter = "Does its shutter stick?"
     require_within(curve.extra_s, -0.1, 0.1, "the camera exposes {} s too long", shutter)
-    corner = float(np.quantile(_middle(flat), 0.01))
+    corner = float(np.quantile(middle_of(flat), 0.01))
     cover = "Does the light panel fill the camera's field?"
     require_within(corner, 0.4, 1.2, "part of the middle of the flat reads {}", cover)
     residuals = {
@@ -123,7 +123,7 @@ def _fit(pairs: Sequence[FlatPair], good: Mask) -> _Curve:
     slope, floor = np.polyfit(mean, variance, 1, w=1 / variance)
     rate, start = np.polyfit(times_s, mean, 1, w=1 / mean)
     misses = (slope * mean + floor) / variance - 1
-    pixels = _middle(good).sum()
+    pixels = middle_of(good).sum()
     is_straight = (
         min(slope, rate) > 0
         and np.abs(misses).max() < VARIANCE_TOLERANCE + 4 * np.sqrt(2 / pixels)
@@ -136,7 +136,7 @@ def _fit(pairs: Sequence[FlatPair], good: Mask) -> _Curve:
 
 def _moments(pair: FlatPair, good: Mask) -> tuple[float, float]:
     """The mean and the variance. The difference of the two frames is free of fixed pattern."""
-    first, second = pair.signals[:, _middle(good)]
+    first, second = pair.signals[:, middle_of(good)]
     return float((first + second).mean() / 2), float(np.var(first - second) / 2)
 
 
@@ -148,7 +148,3 @@ def _summed(pairs: Sequence[FlatPair]) -> Floats:
     return np.sum(
         [pair.frames.mean(axis=0, dtype=np.float32) - pair.dark for pair in pairs], axis=0
     )
-
-
-def _middle(image: NDArray[Any]) -> NDArray[Any]:
-    return image[tuple(slice(count // 4, -count // 4) for count in image.shape)]

@@ -19,6 +19,7 @@ PROBES = {
     "AkaLuc": ((645, 70, 0.6), (695, 100, 0.4)),
     "Cy5.5": ((694, 34, 0.68), (742, 64, 0.32)),
 }
+LUCIFERASES = ("firefly", "AkaLuc")
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +65,10 @@ def built_in_spectrum(name: str) -> Spectrum | None:
     """Letter case, subscripts and punctuation don't matter."""
     peaks = {_letters(each): peaks for each, peaks in PROBES.items()}.get(_letters(name))
     return Spectrum.of_peaks(*peaks) if peaks else None
+
+
+def is_luciferase(name: str) -> bool:
+    return _letters(name) in map(_letters, LUCIFERASES)
 
 
 def _letters(name: str) -> str:

@@ -24,7 +24,6 @@ class Region:
     size_mm: tuple[float, float]
     angle_deg: float = 0.0
     background: str | None = None
-    role: str = "Measurement"
 
     def mask(self, shape: tuple[int, ...], pixel_mm: float) -> Mask:
         """The pixels whose centres lie inside."""

@@ -1,6 +1,6 @@
 """A reconstruction's result, with all that is needed to show it, measure it or make it again."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -68,6 +68,10 @@ class RunningEstimate:
     sources: tuple[Source, ...]
 
 
+def failures(checks: Iterable[Check]) -> list[str]:
+    return [f"{check.name}: {check.detail}" for check in checks if not check.passed]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
     """A reconstruction. Sources come strongest first, and `organs` includes the lesions in each.
@@ -126,8 +130,7 @@ class Result:
     @property
     def problems(self) -> list[str]:
         """The warnings and the failed checks, as text."""
-        failed = [f"{check.name}: {check.detail}" for check in self.checks if not check.passed]
-        return [*self.warnings, *failed]
+        return [*self.warnings, *failures(self.checks)]
 
     @cached_property
     def layers(self) -> Layers:

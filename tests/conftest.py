@@ -6,12 +6,22 @@ from computers import own_computer
 
 # The workers share the cores, so the threads of BLAS would only spin against each other.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-LONGEST_FILES = ("test_tutorial.py", "test_console.py", "test_demo.py", "test_resume.py")
+# Or each of the many processes that the tests start would compile the sources again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+# The longest file starts first. The other worker begins with those that wait in real time, which
+# leaves the first both cores, and lets it compile numba's kernels for the two of them.
+FIRST_FILES = (
+    *("test_tutorial.py", "test_processes.py", "test_resume.py", "test_scanning.py"),
+    *("test_contracts.py", "test_ports.py", "test_acquire.py", "test_console.py", "test_demo.py"),
+    *("test_own_anatomy.py", "test_reconstruct.py", "test_examples.py", "test_living.py"),
+    *("test_stillness.py", "test_uncorrected.py"),
+)
 
 
 def pytest_collection_modifyitems(items):
-    """Start the longest files first, so that no worker is left alone with one at the end."""
-    items.sort(key=lambda item: item.path.name not in LONGEST_FILES)
+    """The short files come last, so that no worker is left alone with a long one."""
+    ranks = {name: rank for rank, name in enumerate(FIRST_FILES)}
+    items.sort(key=lambda item: ranks.get(item.path.name, len(ranks)))
 
 
 @pytest.fixture(scope="session", autouse=True)

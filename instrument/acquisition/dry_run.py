@@ -1,6 +1,5 @@
 """The dry run: every scan of a protocol, checked against the bench and costed."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +16,7 @@ from instrument.settings.protocol.plan import emission_slots, fitted_to, plan
 from instrument.settings.protocol.steps import Step
 from instrument.settings.protocol.timing import Cost, costs, homing_s
 from instrument.storage.dose_ledger import Ledger
+from instrument.storage.folders import path_safe
 from instrument.storage.sizes import calibration_bytes, result_bytes
 from recon.errors import InputError, blame
 
@@ -229,11 +229,6 @@ def rehearse(bench: Bench, protocol: Protocol) -> Rehearsal:
                 f"{protocol.subject_dose_limit_mgy:g}"
             )
     return rehearsal
-
-
-def path_safe(text: str) -> str:
-    """Users' text as part of a folder's name: letters, digits and dashes only."""
-    return re.sub(r"\W+", "-", text).strip("-")[:40]
 
 
 def _folder_name(number: int, subject: Subject, repeat: int, planned: Planned) -> str:

@@ -10,6 +10,7 @@ import typer
 
 from drivers.errors import DeviceError
 from instrument.cli.common import BenchOption, JsonFlag, OutOption, YesFlag, new_folder, show, tell
+from instrument.storage.folders import path_safe
 from recon.errors import InputError, blame
 
 if TYPE_CHECKING:
@@ -65,7 +66,7 @@ def scan(
     as_json: JsonFlag = False,
 ) -> None:
     """Run a protocol, and reconstruct what it takes."""
-    from instrument.acquisition.dry_run import path_safe, rehearse
+    from instrument.acquisition.dry_run import rehearse
     from instrument.scanfile.create import require_space
     from instrument.settings.protocol.files import load_protocol
     from instrument.storage import calibration_store

@@ -10,6 +10,7 @@ import typer
 from drivers.errors import DeviceError
 from instrument.cli import acquire, analyse, console, files, imaging, measure, study
 from instrument.cli.streams import Forgiving
+from instrument.operating_system import reuse_freed_memory
 from recon.errors import InputError
 
 RUN_FAILED = 1
@@ -28,6 +29,7 @@ for module in (imaging, acquire, analyse, study, measure, files, console):
 
 def main() -> None:
     gc.set_threshold(100_000)  # importing numba and scipy would set off hundreds of collections
+    reuse_freed_memory()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # a Windows code page may lack ± or a name

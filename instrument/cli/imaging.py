@@ -121,11 +121,12 @@ def ct(
 ) -> None:
     """Reconstruct the CT of a cone-beam scan, by FDK."""
     from instrument.processing.ct_file import reconstruct_ct
+    from recon.result import failures
 
     found = reconstruct_ct(scan, size, voxel, truncated)
     path = (found.in_hounsfield() if hounsfield else found).save(new_folder(out, "ct"))
     volume, unit = found.volume, "HU" if hounsfield else "1/mm"
-    warnings = [f"{check.name}: {check.detail}" for check in found.checks if not check.passed]
+    warnings = failures(found.checks)
     facts = {"ct": str(path), "folder": str(path.parent), "shape": volume.values.shape}
     facts |= {"voxel_mm": volume.voxel_mm, "unit": unit, "warnings": warnings}  # type: ignore[dict-item]
     made = f"{path}: {len(volume.values)}³ voxels of {volume.voxel_mm:.4g} mm, in {unit}"

@@ -9,7 +9,6 @@ from queue import SimpleQueue
 from threading import Thread
 
 from drivers.errors import DeviceError
-from instrument.acquisition.dry_run import path_safe
 from instrument.acquisition.engine import manual
 from instrument.acquisition.engine.rig import Rig
 from instrument.console.watcher import Watcher
@@ -17,7 +16,7 @@ from instrument.scanfile.frames import Detector
 from instrument.settings.bench.model import Bench
 from instrument.settings.protocol.model import Acquisition, Protocol, Subject
 from instrument.simulation.bench import rig_for
-from instrument.storage.folders import dated_folder
+from instrument.storage.folders import dated_folder, path_safe
 from instrument.workflow import Finished, resume_and_reconstruct, scan_and_reconstruct
 from recon.errors import InputError
 

@@ -12,6 +12,7 @@ from typing import BinaryIO
 
 import psutil
 
+from instrument.operating_system import reuse_freed_memory
 from instrument.processing.live import optical_frames
 from instrument.processing.options import Options
 from instrument.processing.scan import Analysis, reconstruct_scan
@@ -100,6 +101,7 @@ def _private_pipes() -> tuple[int, BinaryIO]:
 def main() -> None:
     with suppress(psutil.AccessDenied):  # it is lower already
         psutil.Process().nice(LOW_PRIORITY)
+    reuse_freed_memory()
     follower = Follower(Path(sys.argv[1]), sys.argv[2] or None)
     try:
         follower.send(follower.run())

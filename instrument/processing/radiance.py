@@ -13,6 +13,7 @@ from instrument.storage.calibrations import Calibrations
 from recon.errors import blame
 from recon.formats.living_image import is_living_image, read_living_image
 from recon.radiance import RadianceImage
+from recon.result import failures
 
 MM2_PER_CM2 = 100
 
@@ -46,5 +47,4 @@ def read_views(path: Path) -> list[RadianceImage]:
             views.append(RadianceImage(radiance, pixel_mm, title=title, per_laser_mw=is_fmt))
         checks = list(calibrations.checks.values())
         checks += [] if all(map(images.has_dark_for, frames.readings)) else [NO_DARKS]
-    warnings = tuple(f"{check.name}: {check.detail}" for check in checks if not check.passed)
-    return [replace(view, warnings=warnings) for view in views]
+    return [replace(view, warnings=tuple(failures(checks))) for view in views]

@@ -16,6 +16,7 @@ from instrument.processing.probe import Mass, calibration_kind, holds_light
 from instrument.processing.projections import PanelFrames, stillness_since_ct
 from instrument.scanfile.reader import Scan, Stack
 from instrument.storage.calibrations import Calibrations
+from instrument.storage.sizes import ct_size
 from recon.emission import Spectrum
 from recon.errors import InputError, blame
 from recon.inverse.online import OnlineEstimate
@@ -23,8 +24,6 @@ from recon.reconstruct import reconstruct
 from recon.result import Check, Result, Source
 from recon.solvers.registry import solver_named
 
-PIXELS_PER_VOXEL = 1.6
-LARGEST_CT = 256
 NO_PASSBAND = Check("Spectrum", False, "not used: the bench file gives a filter no passband.")
 
 
@@ -62,8 +61,7 @@ class Analysis:
         self._panel = PanelFrames(scan, self._calibrations, running)
         views, plan = self._panel.of(scan), scan.header.acquisition
         planned_deg = self._panel.turned(np.array(plan.angles_deg))
-        size = min(round(views.beam.shape[1] / PIXELS_PER_VOXEL), LARGEST_CT)
-        grid = Grid.over(views.beam, size, None)
+        grid = Grid.over(views.beam, ct_size(views.beam.shape[1]), None)
         self._ct = CtBuilder(views, planned_deg if running else views.angles_deg, grid)
         self._seen: tuple[Body, OpticalViews] | None = None
         self._online: OnlineEstimate | None = None

@@ -54,7 +54,7 @@ class ViewMapper:
         self._camera = camera.binned(self._further)
         self._pixel_mm = camera.pixel_at_axis_mm
         self.patches = SkinPatches(body.anatomy, body.outline)
-        aperture_mm = self._bench.geometry.focal_length_mm / self._bench.geometry.f_number
+        aperture_mm = self._bench.geometry.aperture_mm
         self._sight = cache(lambda pose: self.patches.sight(self._camera, pose, aperture_mm))
 
     def map(self, frame: Frame, laser_frame: Frame | None) -> View | None:

@@ -1,6 +1,5 @@
 """A result's labels for a viewer to correct, with a model file that brings them back."""
 
-import json
 import re
 from dataclasses import asdict
 from pathlib import Path
@@ -9,6 +8,7 @@ from instrument.reporting.exports import viewer_frame
 from recon.anatomy.tissue import Tissue
 from recon.figures.colours import tissue_colours
 from recon.formats.nifti import write_array
+from recon.formats.tomlfile import as_toml
 from recon.result import Result
 
 LABELS_NAME, MODEL_NAME = "labels.nii.gz", "model.toml"
@@ -42,7 +42,7 @@ def _model_lines(result: Result) -> list[str]:
         f'labels = "{LABELS_NAME}"',
         f"refractive_index = {anatomy.refractive_index}",
         f"anisotropy = {anatomy.anisotropy}",
-        f"approximate = {json.dumps(anatomy.is_rough)}  # whether soft organs may be misplaced",
+        f"approximate = {as_toml(anatomy.is_rough)}  # whether soft organs may be misplaced",
     ]
     if result.space == "LPS":
         lines.append('space = "LPS"  # the flux table is in the coordinates of a DICOM series')
@@ -51,8 +51,7 @@ def _model_lines(result: Result) -> list[str]:
         lines += ["", "[scan]  # that they were drawn on, and their file's axes in its frame"]
         lines += [f'started = "{started}"', f"axes = {axes}"]
     for number, tissue in enumerate(anatomy.tissues, start=1):
-        quoted = json.dumps(tissue.name, ensure_ascii=False)  # TOML has JSON's escapes
-        lines += ["", f"[tissue.{quoted}]", f"label = {number}", *_given(tissue)]
+        lines += ["", f"[tissue.{as_toml(tissue.name)}]", f"label = {number}", *_given(tissue)]
     return lines
 
 
@@ -61,6 +60,5 @@ def _given(tissue: Tissue) -> list[str]:
     for band, optics in ("emission", tissue.emission), ("excitation", tissue.excitation):
         if optics:
             given = ((key.removesuffix("_per_mm"), value) for key, value in asdict(optics).items())
-            entries = ", ".join(f"{key} = {value}" for key, value in given if value)
-            lines.append(f"{band} = {{ {entries} }}")
+            lines.append(f"{band} = {as_toml({key: value for key, value in given if value})}")
     return lines

@@ -23,6 +23,7 @@ from instrument.settings.protocol.files import load_protocol
 from instrument.settings.protocol.model import OPTICAL_MODES
 from instrument.settings.protocol.plan import fitted_to, plan
 from recon.errors import InputError
+from recon.formats.tomlfile import as_toml
 
 HEADING = "# Written by `lumitomo emulate`. Its ports last as long as that process."
 SWITCH_INTERVAL_S = 0.001  # Rendering a frame must not keep OFF waiting for the interpreter.
@@ -110,19 +111,11 @@ def _write_bench(path: Path, bench: Bench, ports: Mapping[str, str]) -> None:
     tables = bench.model_dump(mode="json", exclude_none=True)
     if "xray" in ports:  # Behind a port it counts as a real tube, whose output must be stated.
         tables["xray"]["output_mgy_per_mas"] = bench.dose_rate_mgy_per_s(bench.xray.output_at_kv, 1)
-    lines = [HEADING, f"name = {_toml(tables.pop('name'))}"]
+    lines = [HEADING, f"name = {as_toml(tables.pop('name'))}"]
     for name, table in tables.items():
         if name in ports:
             table |= {"port": ports[name], "emulated": False}
-        lines += ["", f"[{name}]", *(f"{key} = {_toml(value)}" for key, value in table.items())]
+        lines += ["", f"[{name}]", *(f"{key} = {as_toml(value)}" for key, value in table.items())]
     partial_file = path.with_name(path.name + ".partial")  # Whoever waits for it must see it whole.
     partial_file.write_text("\n".join(lines) + "\n", encoding="utf-8")
     partial_file.replace(path)
-
-
-def _toml(value: object) -> str:
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{_toml(key)} = {_toml(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(_toml, value)) + "]"
-    return json.dumps(value, ensure_ascii=False)

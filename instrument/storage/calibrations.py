@@ -86,8 +86,7 @@ class Calibrations:
         return self.nominal_sensitivity(band, wavelength_nm)
 
     def nominal_sensitivity(self, band: Filter, wavelength_nm: float) -> float:
-        aperture_mm = self.bench.geometry.focal_length_mm / self.bench.geometry.f_number
-        camera = self.geometry.camera
+        camera, aperture_mm = self.geometry.camera, self.bench.geometry.aperture_mm
         return nominal_sensitivity(camera, aperture_mm, wavelength_nm, band.transmission)
 
     def leak(self, band: Filter) -> float:

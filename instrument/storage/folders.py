@@ -1,7 +1,13 @@
 """New folders for scans and results, which never take the name of an old one."""
 
+import re
 from datetime import datetime
 from pathlib import Path
+
+
+def path_safe(text: str) -> str:
+    """Users' text as part of a name: letters, digits and dashes only."""
+    return re.sub(r"\W+", "-", text).strip("-")[:40]
 
 
 def dated_folder(parent: Path, name: str) -> Path:

@@ -1,6 +1,5 @@
 """Regions in a TOML file, to apply to other animals and days. The manual lists the keys."""
 
-import json
 from collections import Counter
 from collections.abc import Collection
 from itertools import count
@@ -11,7 +10,7 @@ from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
 from instrument.storage.atomic import atomic_write
 from recon.errors import InputError
-from recon.formats.tomlfile import StrictModel, read_toml
+from recon.formats.tomlfile import StrictModel, as_toml, read_toml
 from recon.radiance import Region, require_backgrounds
 
 Name = Annotated[str, Field(min_length=1), BeforeValidator(lambda text: _trimmed(text))]
@@ -101,20 +100,12 @@ def write_regions(path: Path, regions: Regions) -> None:
     if path.suffix.lower() != ".toml":
         raise InputError(f"{path}: the name of a file of regions must end in .toml")
     tables = [
-        "\n".join([f"[[{kind}]]", *(f"{key} = {_toml(value)}" for key, value in each.items())])
+        "\n".join([f"[[{kind}]]", *(f"{key} = {as_toml(value)}" for key, value in each.items())])
         for kind, group in regions.model_dump(exclude_defaults=True).items()
         for each in group
     ]
     with atomic_write(path) as draft:
         draft.write_text("\n\n".join(tables) + "\n", "utf-8", "replace")
-
-
-def _toml(value: Any) -> str:
-    """TOML writes text, numbers and lists as JSON does."""
-    if isinstance(value, dict):
-        return "{ " + ", ".join(f"{key} = {_toml(each)}" for key, each in value.items()) + " }"
-    plain = str(value.absolute()) if isinstance(value, Path) else value
-    return json.dumps(plain, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 def _trimmed(text: Any) -> Any:

@@ -101,7 +101,6 @@ def _region(info: Path, name: str, text: str, unbinned_mm: float) -> Region:
         (width, height),
         _number(fields.get("Angle", "0")),
         None if background in ("_none_", "") else background,
-        fields.get("ROI Type", Region.role),
     )
 
 

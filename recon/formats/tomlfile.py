@@ -1,6 +1,8 @@
 """TOML files that people type, checked against a pydantic model."""
 
 import difflib
+import json
+import re
 import tomllib
 import typing
 from pathlib import Path
@@ -43,6 +45,21 @@ def validate(table: dict[str, Any], model: type[Model], source: str) -> Model:
     except ValidationError as error:
         causes = "; ".join(_explain(problem, model) for problem in error.errors())
         raise InputError(f"{source}: {causes}") from error
+
+
+def as_toml(value: Any) -> str:
+    """TOML writes text, numbers and truth as JSON does. A path is made absolute."""
+    if isinstance(value, dict):
+        entries = (f"{_as_key(key)} = {as_toml(each)}" for key, each in value.items())
+        return "{ " + ", ".join(entries) + " }"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(as_toml, value)) + "]"
+    plain = str(value.absolute()) if isinstance(value, Path) else value
+    return json.dumps(plain, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def _as_key(key: object) -> str:
+    return str(key) if re.fullmatch(r"[\w-]+", str(key), re.ASCII) else as_toml(str(key))
 
 
 def _lower_keys(value: Any, source: str) -> Any:

@@ -7,7 +7,7 @@ is measured where air lies on both sides, and carried along the free face to whe
 import numpy as np
 
 from recon.anatomy.distance import distance_to
-from recon.arrays import Floats, Integers, Mask, unit
+from recon.arrays import Floats, Integers, Mask, tangents
 from recon.segmentation.faces import Quadric, Surface, monomials
 from recon.volume import Volume
 
@@ -68,16 +68,11 @@ def _flattest_first(surface: Surface, wanted: Mask) -> Integers:
     """The wanted points around which the surface curves less than a nose cone does."""
     (seeds,) = np.nonzero(wanted)
     normals = surface.normals[seeds]
-    steps_mm = 1.5 * _tangents(normals)
+    steps_mm = 1.5 * tangents(normals)
     around_mm = surface.points_mm[seeds, None] + np.hstack([steps_mm, -steps_mm])
     around = surface.normals_at(around_mm.reshape(-1, 3)).reshape(around_mm.shape)
     flatness = np.einsum("pk,pnk->pn", normals, around).min(axis=1)
     return seeds[np.argsort(-flatness)[: np.count_nonzero(flatness > 0.93)]]
-
-
-def _tangents(normals: Floats) -> Floats:
-    across = unit(np.cross(normals, (0.01, 0.02, 1.0)))
-    return np.stack([across, np.cross(normals, across)], axis=1)
 
 
 def _bends(normals: Floats) -> bool:
@@ -113,9 +108,7 @@ def _paint(
     normals = face.normals(points_mm)
     points_mm = points_mm - face.distance_mm(points_mm)[:, None] * normals
     steps_mm = (np.array(list(np.ndindex(7, 7))) / 3 - 1) * 0.8 * spacing_mm
-    corners = (
-        (points_mm[:, None] + steps_mm @ _tangents(normals)) - grid.origin_mm
-    ) / grid.voxel_mm
+    corners = ((points_mm[:, None] + steps_mm @ tangents(normals)) - grid.origin_mm) / grid.voxel_mm
     corners, inward = corners.astype(np.float32), -normals[:, None].astype(np.float32)
     deepest = depth_mm / grid.voxel_mm - 0.4  # a voxel is marked by any sample within it
     for share in np.linspace(0, 1, int(1.3 * (deepest.max() + 2)) + 2):

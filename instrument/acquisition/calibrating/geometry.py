@@ -11,7 +11,13 @@ from calibration.geometry import View, require_camera_fit
 from calibration.panel import PanelCorrection
 from drivers.shots import Exposure
 from instrument.acquisition.calibrating.handedness import fit_geometry
-from instrument.acquisition.calibrating.session import CAMERA_BINNING, Session, Taken, Target
+from instrument.acquisition.calibrating.session import (
+    CAMERA_BINNING,
+    SPOT_MW,
+    Session,
+    Taken,
+    Target,
+)
 from instrument.scanfile.frames import Kind
 from instrument.settings.bench.model import Bench
 from instrument.settings.protocol.steps import Shot, Step
@@ -23,7 +29,6 @@ from recon.formats.tomlfile import StrictModel, read_toml
 
 PANEL_BINNING = 2
 PANEL_STEP_DEG, CAMERA_STEP_DEG = 15, 30
-SPOT_MW = 1.0
 
 
 class PickedPoint(StrictModel):

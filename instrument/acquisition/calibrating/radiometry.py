@@ -12,15 +12,19 @@ from calibration.radiometry import (
     panel_sensitivity,
     point_power_nw,
 )
-from instrument.acquisition.calibrating.session import CAMERA_BINNING, Session, Taken, Target
+from instrument.acquisition.calibrating.session import (
+    CAMERA_BINNING,
+    SPOT_MW,
+    Session,
+    Taken,
+    Target,
+)
 from instrument.settings.protocol.model import Optical, Xlct
 from instrument.settings.protocol.plan import emission_slots
 from instrument.settings.protocol.steps import Step
 from instrument.storage.calibration_store import probe_kind
 from instrument.storage.calibrations import band_of
 from recon.errors import blame
-
-SPOT_MW = 1.0
 
 
 def calibrate_radiometry(session: Session, radiances: Mapping[str, float]) -> Taken:

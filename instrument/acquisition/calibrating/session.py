@@ -21,6 +21,7 @@ from recon.errors import InputError
 CAMERA_BINNING = 2
 LONGEST_EXPOSURE_S = 1.0
 DARKS = 4
+SPOT_MW = 1.0
 
 
 class Target(Enum):

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from drivers.settings import NotNegative, Positive
 from instrument.settings.bench.model import Geometry
 from instrument.settings.protocol.model import Subject, Wavelength
+from recon.emission import is_luciferase
 from recon.formats.tomlfile import StrictModel
 
 CT_GEOMETRY = ("source_to_axis_mm", "source_to_panel_mm")
@@ -118,6 +119,10 @@ class FramesFile(StrictModel):
             return "ct"
         return "fmt" if self.laser else "blt" if self.mode == "blt" else "xlct"
 
+    @property
+    def _suggests_blt(self) -> bool:
+        return bool(self.camera and self.camera.times_s) or is_luciferase(self.spectrum or "")
+
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
         """Our own bench's distances are no default for another's."""
@@ -125,6 +130,11 @@ class FramesFile(StrictModel):
             raise ValueError(
                 f"mode is {self.mode}, but the tables are those of {self.scan_mode}: "
                 "every mode but ct has [camera], and only fmt has [laser]"
+            )
+        if self.mode is None and self.scan_mode == "xlct" and self._suggests_blt:
+            raise ValueError(
+                'times_s or a luciferase\'s spectrum suggests bioluminescence. Give mode = "blt", '
+                'or mode = "xlct" if the X-rays were on for the camera\'s frames'
             )
         given = self.geometry.model_fields_set
         if missing := [key for key in STATED_GEOMETRY[self.scan_mode] if key not in given]:

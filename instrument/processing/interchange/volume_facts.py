@@ -28,7 +28,7 @@ def inspect_volume(path: Path) -> Facts:
 
 def inspect_dicom(path: Path) -> Facts:
     """Lengths are in DICOM's own axes. Where a folder has one volume, its facts come first."""
-    from recon.formats.dicom.series import find_series
+    from recon.formats.dicom.series import find_series, volumes_among
 
     found = find_series(path)
     listed = [
@@ -41,7 +41,7 @@ def inspect_dicom(path: Path) -> Facts:
         }
         for each in found
     ]
-    volumes = [each for each in found if len(each.slices) > 1] or found
+    volumes = volumes_among(found)
     if len(volumes) > 1:
         return {"kind": "dicom", "series": listed}
     return _grey(*volumes[0].read(), volumes[0].slices[0].unit) | {"space": "LPS", "series": listed}

@@ -1,10 +1,7 @@
 """The files of a study's folder: its tables, its figures, and the report that shows them."""
 
 import base64
-import re
 from collections.abc import Callable, Sequence
-from datetime import datetime
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +15,8 @@ from instrument.processing.study.plots import animal_figure, groups_figure, orga
 from instrument.processing.study.visits import grouped
 from instrument.reporting.exports import write_csv
 from instrument.reporting.figure_file import KINDS
-from instrument.reporting.report.page import TEMPLATES
+from instrument.reporting.report.page import TEMPLATES, imprint
+from instrument.storage.folders import path_safe
 from instrument.storage.names import REPORT_NAME
 from recon.errors import InputError
 from recon.figures.paper import SCREEN_DPI, figure_bytes
@@ -83,8 +81,7 @@ def save_study(folder: Path, study: Study, formats: Sequence[str]) -> None:
         overviews=overviews,
         animals=animals,
         tables=tables,
-        written=f"{datetime.now().astimezone():%Y-%m-%d %H:%M %z}",
-        version=version("lumitomo"),
+        **imprint(),
     )
     (folder / REPORT_NAME).write_text(page, "utf-8", "replace")
 
@@ -96,9 +93,7 @@ class _Figures:
 
     def add(self, figure: Figure, *words: str) -> dict[str, Any]:
         """Save it in each format, and give what the report needs to show it."""
-        stem = name = "-".join(re.sub(r"\W+", "-", w).strip("-")[:40] for w in words if w).strip(
-            "-"
-        )
+        stem = name = "-".join(path_safe(word) for word in words if word).strip("-")
         while name.casefold() in self._taken:
             name = f"{stem}-{len(self._taken)}" if name == stem else f"{name}x"
         self._taken.add(name.casefold())

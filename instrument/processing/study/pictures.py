@@ -15,13 +15,14 @@ from instrument.processing.study.observations import Observation
 from instrument.processing.study.plots import heading, shortened
 from recon.arrays import Floats
 from recon.figures import paper
-from recon.figures.colours import HEAT, MARKER
+from recon.figures.colours import HEAT, MARKER, grey
 from recon.figures.layers import ANIMAL_SIDES, PLAIN_SIDES
 from recon.figures.look import Scale
+from recon.figures.paper import EDGE_IN, GAP_IN, KEY_IN
 from recon.projection import ACROSS, PIXEL_MM
 
 MOST_COLUMNS, WIDEST_IN = 6, 1.5
-EDGE_IN, GAP_IN, KEY_IN, HEADING_IN, CAPTION_IN = 0.08, 0.04, 0.85, 0.3, 0.32
+HEADING_IN, CAPTION_IN = 0.3, 0.32
 DECADES = 2  # on a linear scale an organ's thin uptake would be lost beside a lesion
 FADE, OPACITY, ENLARGEMENT = 0.15, 0.9, 3
 
@@ -75,8 +76,7 @@ def _draw(axes: Axes, day: Sighting, right: int, scale: Scale, width_mm: float) 
         return ndimage.zoom(view.T, ENLARGEMENT, order=2, grid_mode=True, mode="nearest")
 
     shown = day.projections
-    grey, shares = enlarged(shown.ct[right]).clip(0, 1), enlarged(scale.shares(shown.probe[right]))
-    backdrop = np.repeat((255 * grey).astype(np.uint8)[..., None], 3, axis=-1)
+    backdrop, shares = grey(enlarged(shown.ct[right])), enlarged(scale.shares(shown.probe[right]))
     picture = scale.painted_over(backdrop, shares, OPACITY * np.clip(shares / FADE, 0, 1))
     left, bottom = shown.low_mm[[right, 2]]
     across, up = PIXEL_MM * np.array(shown.ct[right].shape)

@@ -48,9 +48,13 @@ def render_report(result: Result, slices_png: bytes) -> str:
         plot=agreement_plot(result.measurement.flux_nw_per_mm2, result.predicted_flux_nw_per_mm2),
         flux_unit=_flux_unit(result),
         concentration_unit=concentration_unit(result.amount_unit),
-        written=f"{datetime.now().astimezone():%Y-%m-%d %H:%M %z}",
-        version=version("lumitomo"),
+        **imprint(),
     )
+
+
+def imprint() -> dict[str, str]:
+    written = f"{datetime.now().astimezone():%Y-%m-%d %H:%M %z}"
+    return {"written": written, "version": version("lumitomo")}
 
 
 def _limit_slices(result: Result) -> str:

@@ -46,6 +46,10 @@ class Geometry(Table):
         return self
 
     @property
+    def aperture_mm(self) -> float:
+        return self.focal_length_mm / self.f_number
+
+    @property
     def magnification(self) -> float:
         return self.source_to_panel_mm / self.source_to_axis_mm
 

@@ -78,9 +78,14 @@ def find_series(path: Path) -> list[Series]:
     )
 
 
+def volumes_among(found: list[Series]) -> list[Series]:
+    """Single slices count only where there is nothing else."""
+    return [each for each in found if len(each.slices) > 1] or found
+
+
 def choose_ct(path: Path, found: list[Series], number: int | None = None) -> Series:
     """The series of that number. Without one, the only volume, or else the only CT volume."""
-    volumes = [each for each in found if len(each.slices) > 1] or found
+    volumes = volumes_among(found)
     chosen = [each for each in volumes if each.modality == "CT"] or volumes
     if number is not None:
         chosen = [each for each in found if each.number == number]

@@ -92,6 +92,13 @@ def test_repeated_views_of_bioluminescence_need_their_times(convert):
     assert convert(repeated).status == 0
 
 
+@pytest.mark.parametrize("other_sign", ['spectrum = "firefly"', "times_s = [0, 90]"])
+def test_bioluminescence_that_lacks_its_mode_is_not_taken_for_xlct(convert, other_sign):
+    text = BLT.replace(other_sign, "")
+    assert 'Give mode = "blt"' in convert(text.replace('mode = "BLT"', "")).err
+    assert convert(text.replace('"BLT"', '"xlct"')).status == 0
+
+
 def test_the_stated_leak_reaches_the_pipeline_and_hides_no_warning(convert, tmp_path):
     convert(FMT)
     with Scan(tmp_path / "scan") as scan:
