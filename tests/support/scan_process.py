@@ -66,6 +66,7 @@ def seconds_to_dark(emulated, action):
 def main(bench_file, protocol_json, folder, computer):
     own_computer(computer).start()
     patch("serial.urlhandler.protocol_socket.time").start()  # It sleeps 0.3 s for each port closed.
+    patch("drivers.vendors.newport_smc100.RESET_S", 0.05).start()  # The emulator resets at once.
     rig, protocol = Rig(load_bench(Path(bench_file))), Protocol.model_validate_json(protocol_json)
     if any(Path(folder).rglob("scan.nxs")):
         supervised(rig, lambda observer: resume_run(rig, Path(folder), observer))
