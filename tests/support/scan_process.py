@@ -1,5 +1,6 @@
 """A scan in a process of its own, against emulators that this process serves in real time."""
 
+import os
 import subprocess
 import sys
 import time
@@ -25,7 +26,9 @@ def scanning(bench_file, protocol, folder, stdin=subprocess.DEVNULL):
     """It resumes the scan in the folder, if there is one."""
     computer = operating_system.common_folder().parent
     command = [sys.executable, __file__, bench_file, protocol.model_dump_json(), folder, computer]
-    with subprocess.Popen(command, stdin=stdin, stderr=subprocess.PIPE, text=True) as process:
+    # pylablib would spend a second compiling for cameras that no bench here has.
+    options = {"env": os.environ | {"NUMBA_DISABLE_JIT": "1"}, "text": True}
+    with subprocess.Popen(command, stdin=stdin, stderr=subprocess.PIPE, **options) as process:
         try:
             yield process
         finally:
