@@ -19,7 +19,8 @@ class Priors:
     tissue_scattering: float = 0.2
     band_absorption: float = 0.04
     blood_field: float = 0.35
-    fat_share: float = 0.4  # the usual share of fat and gut in what the model calls muscle
+    fat_share: float = 0.25  # the usual share of fat in what the model calls muscle
+    gut_share: float = 0.65  # and that of fat and gut, in the belly
     fat_field: float = 1.6  # of that share's logit
     displacement_mm: float = 1.0  # of the soft organs, along each axis
     displacement_length_mm: float = 7.0
@@ -55,6 +56,11 @@ class Priors:
     size_error_mm2: float = 3.0  # in the square of a radius, that the model's error can mimic
     amount: float = 2.0  # among the uptakes of one animal
     organ_amount: float = 10.0  # the usual ratio of an organ's to a lesion's
+    uptake_field: float = 0.3  # within an organ
+    # Lesions come in groups. One is this many times as likely near another of about its amount.
+    group_odds: float = 200.0
+    group_mm: float = 8.0
+    group_amount: float = 0.7
     # Twice the logarithm of the odds against one more lesion, and against one more organ's uptake.
     lesion_penalty: float = 8.0
     ellipsoid_penalty: float = 1.0

@@ -11,7 +11,7 @@ from scipy.special import expit, logit
 from recon.anatomy.body import Anatomy
 from recon.anatomy.lattice import mesh_anatomy
 from recon.anatomy.tissue import SEEN_BY_CT, Tissue
-from recon.arrays import Floats
+from recon.arrays import Floats, unit
 from recon.forward.spectral import SpectralOptics
 from recon.optics.library import library_name
 from recon.optics.transport import Medium
@@ -21,6 +21,8 @@ from recon.volume import Volume
 NODES = 3600
 NODE_WIDTH = 0.33  # of the lattice's cube: the deviation of the Gaussian that a node averages over
 BORDER_BLUR = 0.7  # of the organs' prior displacement: about what is left of it after a fit
+BELLY_SHARE = 0.4  # of a trunk's muscle
+BODY_WALL_MM, BELLY_EDGE_MM = 1.5, 1.5  # the belly begins gradually
 SHIFTS = "shift_x", "shift_y", "shift_z"
 FIELDS = "blood", "fat", *SHIFTS
 STEP = 1e-3  # of the differences in oxygenation and scattering power
@@ -41,7 +43,6 @@ class Body:
         self.cube_mm = float(np.cbrt(2 * anatomy.volume_mm3 / nodes))
         self.depths_mm = -anatomy.skin.at(self.mesh.nodes_mm)
         self.is_approximate = anatomy.is_rough or not all(each.emission for each in anatomy.tissues)
-        self._fat_logit = float(logit(priors.fat_share))
         self.is_muscle = np.array(
             [library_name(each.name) == "muscle" and not each.emission for each in anatomy.tissues]
         )
@@ -53,8 +54,24 @@ class Body:
         sharp = np.column_stack([_blurred(each, width_mm).at(self.mesh.nodes_mm) for each in maps])
         sharp[:, self.filling] += 1e-6
         self.model_shares = sharp / sharp.sum(axis=1, keepdims=True)
+        usual = np.interp(self._in_belly(), [0, 1], [priors.fat_share, priors.gut_share])
+        self._fat_logit = logit(usual)
         blur_mm = BORDER_BLUR * priors.displacement_mm * self.is_approximate
         self._maps = [_blurred(each, np.hypot(width_mm, blur_mm)) for each in maps]
+
+    def _in_belly(self) -> Floats:
+        """How far each node is behind the middle of the liver, and within the body's wall.
+
+        Where the model has its own gut, or no lungs and liver to tell the way, all are alike.
+        """
+        names = [library_name(each.name) for each in self.anatomy.tissues]
+        chosen = [[name == organ for name in names] for organ in ("lung", "liver")]
+        weights = chosen @ self.model_shares.T * self.mesh.node_volumes_mm3
+        if "gut" in names or not weights.any(axis=1).all():
+            return np.full(len(self.depths_mm), BELLY_SHARE)
+        lung_mm, liver_mm = weights @ self.mesh.nodes_mm / weights.sum(axis=1, keepdims=True)
+        behind_mm = (self.mesh.nodes_mm - liver_mm) @ unit(liver_mm - lung_mm)
+        return expit(behind_mm / BELLY_EDGE_MM) * expit(3 * (self.depths_mm / BODY_WALL_MM - 1))
 
     @cached_property
     def medium(self) -> Medium:

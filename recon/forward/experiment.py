@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from recon.arrays import Floats
 from recon.forward.body import FIELDS, Body, Departure, NodeOptics
 from recon.forward.lasers import Beams, LaserTransport
-from recon.forward.rows import ROWS, pool_rows
+from recon.forward.rows import pool_rows
 from recon.forward.spectral import SpectralOptics
 from recon.forward.transport import Ratio, Transport
 from recon.measurement import LaserSpots, Measurement
@@ -23,7 +23,7 @@ NEAR_MM, NEAR_POINTS = 1.5, 50
 class Experiment:
     """`excitation` is (nodes, views), for X-rays and for a probe that shines by itself."""
 
-    def __init__(self, body: Body, measurement: Measurement, most_rows: int = ROWS) -> None:
+    def __init__(self, body: Body, measurement: Measurement, most_rows: int | None = None) -> None:
         self.body, self.rows = body, pool_rows(measurement, most_rows)
         self.measurement = measurement
         self.spectral = SpectralOptics(body.tissues, self.rows.bands, measurement.spectrum)
@@ -56,12 +56,16 @@ class Experiment:
         rows, transport, shares = self.rows, self.transport, self.spectral.probe_shares
         nodes_mm = self.body.mesh.nodes_mm
         ratios = [Ratio.of_one(len(rows)) for _ in sources]
+        nearness = [
+            np.exp(-cdist(nodes_mm, cloud_mm[:NEAR_POINTS]).min(axis=1) / NEAR_MM)
+            for cloud_mm, _ in sources
+        ]
         lit = np.flatnonzero(shares > 0.01 * shares.max()).tolist()
 
         def correct(band: int) -> None:
             own = rows.of_band(band)
-            for (cloud_mm, loads), (values, covariance, tilt) in zip(sources, ratios, strict=True):
-                near = np.exp(-cdist(nodes_mm, cloud_mm[:NEAR_POINTS]).min(axis=1) / NEAR_MM)
+            for (cloud_mm, loads), near, ratio in zip(sources, nearness, ratios, strict=True):
+                values, covariance, tilt = ratio
                 diffusion = transport.diffusion(optics.of_tissues(band, where=near))
                 at_skin = (transport.detectors[own] @ diffusion.fluence(loads)).T
                 diffuse, seen = (
@@ -77,7 +81,7 @@ class Experiment:
                         )
                         seen += own_part * share ** np.array([[2], [1], [1], [1], [1]])
                 values[own], covariance[own, own], tilt[:, own] = transport.ratio(
-                    seen, diffuse, own
+                    seen, diffuse, own, transport.tilt_noise(cloud_mm)
                 )
 
         in_parallel(correct, lit)

@@ -35,10 +35,8 @@ class Beams:
         points_mm = self.entries_mm + middles_mm[:, None, None] * self.directions
         self._to_points = mesh.interpolation(points_mm.reshape(-1, 3), tolerance=2)
         under = mesh.interpolation(self.entries_mm + self.directions / 2, tolerance=2)
-        self.near = (
-            (under + mesh.skin_interpolation(self.entries_mm)).T.toarray().astype(np.float32)
-        )
-        self.near /= self.near.sum(axis=0)
+        near = under + mesh.skin_interpolation(self.entries_mm)
+        self.near = sparse.csc_array(near.T / near.sum(axis=1), dtype=np.float32)
 
     def loads(self, optics: Floats) -> Floats:
         """The diffuse power at each node from each spot, for rows of mua and musp at the nodes."""
@@ -68,7 +66,8 @@ class LaserTransport:
     ) -> None:
         self._body = body
         self._photons = max(PHOTONS // len(rows.laser_band), LEAST_PHOTONS_PER_SPOT)
-        self.at_rows, self._diffuse = Ratio.of_one(len(rows)), np.zeros_like(beams.near)
+        self.at_rows = Ratio.of_one(len(rows))
+        self._diffuse = np.zeros(beams.near.shape, np.float32)
         media, flux_per_fluence = {}, 1.0
         for band in np.unique(rows.laser_band):
             diffusion, spots = transport.diffusion(optics.of_tissues(band)), rows.laser_band == band

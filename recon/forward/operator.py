@@ -5,21 +5,20 @@ the amount. The modes differ only in E. Rows at a laser's wavelength see that la
 """
 
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numba
 import numpy as np
-from scipy import sparse
 
 from recon.arrays import Floats, Integers
 from recon.forward.body import Departure
 from recon.forward.experiment import Experiment
 from recon.forward.rows import Band
 from recon.optics.diffusion import Diffusion
-from recon.threads import in_parallel, spans
+from recon.threads import in_parallel
 
-ROWS_PER_TASK = 256
+ROWS_PER_TASK = 160
 FAINTEST = 1e-15  # keeps products of fields clear of denormal numbers, which are slow
 
 
@@ -58,19 +57,18 @@ class Operator:
                 )
             return known[rows.bands[band]]
 
-        self._diffusions = in_parallel(factorised, range(len(rows.bands)))
+        self._diffusions = diffusions = in_parallel(factorised, range(len(rows.bands)))
         self.excitation, self.laser_flux = experiment.excitation, np.zeros(len(rows))
         if beams := experiment.beams:
-            self._fluence = np.zeros_like(beams.near)
+            self._load_slopes = cache(lambda b: beams.load_slopes(diffusions[b].optics))
+            self._fluence = fluence = np.zeros(beams.near.shape, np.float32)
             for band in np.unique(rows.laser_band):
                 spots, own = rows.laser_band == band, rows.of_band(band)
                 loads = beams.loads(self._diffusions[band].optics)
                 self._fluence[:, spots] = self._diffusions[band].fluence(loads[:, spots])
                 self.laser_flux[own] = self._seen(band, self._fluence[..., None])[:, 0]
             np.maximum(self._fluence, FAINTEST, out=self._fluence)
-            self._ratio = (
-                experiment.laser_transport.at_nodes if traced else np.ones_like(beams.near)
-            )
+            self._ratio = experiment.laser_transport.at_nodes if traced else np.ones_like(fluence)
             self.excitation = (self._fluence * self._ratio)[:, : rows.view_shares.shape[1]]
 
     def flux(self, emissions: Sequence[Floats]) -> Floats:
@@ -88,12 +86,14 @@ class Operator:
     @cached_property
     def detectors(self) -> Detectors:
         rows, weights = self._experiment.rows, self._experiment.transport.detectors
+        fields = np.empty((weights.shape[1], len(rows)), np.float32)
 
-        def fields(band: int) -> Floats:
-            return self._diffusions[band].detector_fields(weights[rows.of_band(band)])
+        def solve(own: slice) -> None:
+            diffusion = self._diffusions[rows.band[own.start]]
+            np.maximum(diffusion.detector_fields(weights[own]), FAINTEST, out=fields[:, own])
 
-        every = np.maximum(np.hstack(in_parallel(fields, range(len(rows.bands)))), FAINTEST)
-        return Detectors(every, rows.view_shares, rows.band, rows.laser)
+        in_parallel(solve, _tasks(rows.band))
+        return Detectors(fields, rows.view_shares, rows.band, rows.laser)
 
     @cached_property
     def matrix(self) -> Floats:
@@ -131,56 +131,63 @@ class Operator:
             for name in names
         }
 
-        def add(band: int, own: slice | Integers, sensitivity: Floats) -> None:
+        def add(band: int, own: slice, sensitivity: Floats) -> None:
             by_mua, by_musp = sensitivity
             for name in names:
                 mua, musp = self.optics.derivatives(name, band)
                 if name == "optics":
                     jacobian[name][:, own] += mua.T @ by_mua + musp.T @ by_musp
                 else:
-                    columns = np.arange(len(detectors.band))[own]
-                    _add_chained(jacobian[name], columns, mua, musp, by_mua, by_musp)
+                    _add_chained(jacobian[name], own.start, mua, musp, by_mua, by_musp)
 
-        def of_emission(band: int) -> None:
-            own, diffusion = (
-                slice(*np.searchsorted(detectors.band, [band, band + 1])),
-                self._diffusions[band],
-            )
-            emitted = diffusion.fluence(self.excitation * amounts[:, [band]])
-            fluences = emitted @ detectors.view_shares[own].T
-            add(band, own, diffusion.sensitivity(detectors.fields[:, own], fluences))
-
-        def of_laser(band: int, load_slopes: list[Floats], own: Integers) -> None:
-            """The adjoint of a row of emitted light is itself a field at the laser's wavelength.
-            That of a row of laser light is its detector's."""
-            assert experiment.beams
-            diffusion, spots = self._diffusions[band], detectors.laser[own]
-            fields = detectors.fields.take(own, axis=1)
-            count = np.count_nonzero(detectors.band[own] < len(rows.emission_bands))
-            weights = self._ratio[:, spots[:count]] * amounts[:, detectors.band[own[:count]]]
-            fields[:, :count] = diffusion.fluence(fields[:, :count] * weights)
-            sensitivity = diffusion.sensitivity(fields, self._fluence.take(spots, axis=1))
-            near = sparse.csc_array(experiment.beams.near)[:, spots].tocoo()
-            for by_optics, slopes in zip(sensitivity, load_slopes, strict=True):
-                of_entry = np.einsum("np,np->p", slopes.take(spots, axis=1), fields)
-                by_optics[near.row, near.col] += near.data * of_entry[near.col]
-            add(band, own, sensitivity)
+        def of_rows(own: slice) -> None:
+            band, fields = detectors.band[own.start], detectors.fields[:, own].copy()
+            if band in rows.emission_bands:
+                fluences = emitted[band] @ detectors.view_shares[own].T
+                add(band, own, self._diffusions[band].sensitivity(fields, fluences))
+            if experiment.beams:
+                spots = detectors.laser[own]
+                emitters = amounts[:, [band]] if band in rows.emission_bands else None
+                add(rows.laser_band[spots[0]], own, self._by_laser_optics(fields, spots, emitters))
 
         amounts = amounts.astype(np.float32)
-        in_parallel(of_emission, rows.emission_bands)
-        for band in np.unique(rows.laser_band):
-            (lit,) = np.nonzero(rows.laser_band[detectors.laser] == band)
-            parts = [lit[span] for span in spans(len(lit), ROWS_PER_TASK)]
-            assert experiment.beams
-            slopes = experiment.beams.load_slopes(self._diffusions[band].optics)
-            in_parallel(partial(of_laser, band, slopes), parts)
+        emitted = in_parallel(
+            lambda band: self._diffusions[band].fluence(self.excitation * amounts[:, [band]]),
+            rows.emission_bands,
+        )
+        laser_bands = rows.laser_band[detectors.laser] if experiment.beams else 0
+        in_parallel(of_rows, _tasks(detectors.band * len(rows.bands) + laser_bands))
         return jacobian
+
+    def _by_laser_optics(self, fields: Floats, spots: Integers, emitters: Floats | None) -> Floats:
+        """The sensitivity at the laser's wavelength, of detectors that see the light of `emitters`
+        under these spots, or else the spots' own light."""
+        beams, laser_band = self._experiment.beams, self._experiment.rows.laser_band
+        assert beams
+        band = laser_band[spots[0]]
+        to_rows = (np.arange(len(laser_band))[:, None] == spots).astype(np.float32)
+        if emitters is not None:  # the adjoint is then itself a field of laser light
+            fields = self._diffusions[band].fluence(fields * (self._ratio * emitters @ to_rows))
+        sensitivity = self._diffusions[band].sensitivity(fields, self._fluence @ to_rows)
+        near = beams.near[:, spots].tocoo()
+        for by_optics, slopes in zip(sensitivity, self._load_slopes(band), strict=True):
+            of_entry = (slopes.T @ fields)[spots[near.col], near.col]
+            by_optics[near.row, near.col] += near.data * of_entry
+        return sensitivity
+
+
+def _tasks(kinds: Integers) -> list[slice]:
+    """Runs of rows of one kind, cut evenly to share among the cores."""
+    runs = np.split(np.arange(len(kinds)), np.flatnonzero(np.diff(kinds)) + 1)
+    parts = (part for run in runs for part in np.array_split(run, -(-len(run) // ROWS_PER_TASK)))
+    return [slice(part[0], part[-1] + 1) for part in parts]
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
 def _add_chained(
-    total: Floats, columns: Integers, mua: Floats, musp: Floats, by_mua: Floats, by_musp: Floats
+    total: Floats, first: int, mua: Floats, musp: Floats, by_mua: Floats, by_musp: Floats
 ) -> None:
     for node in range(len(total)):
-        for k in range(len(columns)):
-            total[node, columns[k]] += mua[node] * by_mua[node, k] + musp[node] * by_musp[node, k]
+        row = total[node, first:]
+        for k in range(by_mua.shape[1]):
+            row[k] += mua[node] * by_mua[node, k] + musp[node] * by_musp[node, k]

@@ -16,7 +16,7 @@ from scipy.spatial.distance import cdist
 from recon.arrays import Floats, Integers, Mask
 from recon.measurement import LaserSpots, Measurement
 
-ROWS, LEAST_PATCHES, MOST_PATCHES = 840, 50, 600
+ROWS, ROWS_WITH_LASERS, LEAST_PATCHES = 480, 840, 50
 EXCITATION_SHARE = 0.3  # of the rows, for the light at the laser's wavelength
 SMALLEST_PATCH_MM = 0.7  # as the RMS distance of its points from its middle
 DIM = 0.03  # the weight of a dark point, where the brightest has 1
@@ -33,7 +33,7 @@ class Band(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """The pooled rows, in the order of their bands, of which the lasers' come last.
+    """The pooled rows, in the order of their bands, of which the lasers' come last, and lasers.
 
     `pool` takes the measured flux, followed by any flux at the laser's wavelength, to `values`.
     `point`, `view` and `pooled_row` are for each of those measured values.
@@ -95,11 +95,12 @@ class Rows:
         return cdist(centers_mm, centers_mm, "sqeuclidean")
 
 
-def pool_rows(measurement: Measurement, most_rows: int = ROWS) -> Rows:
+def pool_rows(measurement: Measurement, most_rows: int | None = None) -> Rows:
     points_mm, point = np.unique(measurement.points_mm, axis=0, return_inverse=True)
     view = np.zeros(len(point), int) if measurement.view is None else measurement.view
     laser = view if isinstance(measurement.excitation, LaserSpots) else np.zeros_like(view)
     bands, band, laser_band = _bands(measurement)
+    most_rows = most_rows or (ROWS_WITH_LASERS if len(laser_band) else ROWS)
     values, sd = measurement.flux_nw_per_mm2, measurement.sd_nw_per_mm2
     sd = np.zeros_like(values) if sd is None else sd
 
@@ -108,7 +109,7 @@ def pool_rows(measurement: Measurement, most_rows: int = ROWS) -> Rows:
     sites = points_mm[point[first]], laser[first]
     excitation = measurement.laser_flux_nw_per_mm2
     for_excitation = 0 if excitation is None else int(EXCITATION_SHARE * most_rows)
-    count = np.clip((most_rows - for_excitation) // (band.max() + 1), LEAST_PATCHES, MOST_PATCHES)
+    count = max((most_rows - for_excitation) // (band.max() + 1), LEAST_PATCHES)
     brightness = (np.bincount(site, values) / np.bincount(site)).clip(0)
     patch = _patches(*sites, np.sqrt(brightness / (brightness.max() or 1)) + DIM, count)[site]
     if excitation is not None:
@@ -117,7 +118,7 @@ def pool_rows(measurement: Measurement, most_rows: int = ROWS) -> Rows:
         values, sd = np.append(values, excitation), np.append(sd, 0 * sd)
         point, view, laser = np.tile([point, view, laser], 2)
 
-    _, first, row = np.unique(band * (patch.max() + 1) + patch, True, True)
+    _, first, row = np.unique((band * (laser.max() + 1) + laser) * len(site) + patch, True, True)
     trusted = sd <= DOUBTFUL_SD * ndimage.median(sd, row, np.arange(len(first)))[row]
     pool = sparse.csr_array(one_hot(row).T * (trusted / np.bincount(row, trusted)[row]))
     pool.eliminate_zeros()

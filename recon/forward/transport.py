@@ -21,7 +21,6 @@ from recon.optics.transport import Exits
 LEVEL_SD, SMOOTH_SD, POINT_SD = 0.5, {6.0: 0.25, 2.0: 0.05}, 0.03
 LEAN_SD, LEAN_LENGTH_MM = 0.15, 4.0  # with the side from which the camera looks
 TREND_SD = 0.1  # for each factor of e in brightness
-TILT_NOISE = 10.0  # times the ratio's, for its slope over a millimetre
 LEAST_RATIO = 0.05
 
 
@@ -93,7 +92,18 @@ class Transport:
             )
         return seen
 
-    def ratio(self, seen: Floats, diffuse: Floats, own: slice | np.ndarray) -> Ratio:
+    def tilt_noise(self, starts_mm: Floats) -> float:
+        """How many times noisier the ratio's slope is than the ratio, each against its prior.
+
+        The ratio changes over about the source's depth, and its slope is read off the spread of
+        the starts. Noise that is left in the slope would pass for knowledge of the source's place.
+        """
+        square_mm2 = np.sum((self._rows.points_mm - starts_mm.mean(axis=0)) ** 2, axis=1).min()
+        return float(1 + square_mm2 / (starts_mm.var(axis=0).mean() + 0.01))
+
+    def ratio(
+        self, seen: Floats, diffuse: Floats, own: slice | np.ndarray, tilt_noise: float = 1.0
+    ) -> Ratio:
         """By Gaussian-process regression: sharp where photons are many, broad where few.
 
         `diffuse` has the flux by diffusion, and then its derivatives by the source's place.
@@ -116,6 +126,6 @@ class Transport:
         gain = linalg.cho_solve(linalg.cho_factor(prior + noise), prior).T
         ratio = np.maximum(1 + gain @ (flux / (level * diffuse) - 1), LEAST_RATIO)
         excess = (seen[2:] - flux * slopes / diffuse) / (level * ratio * diffuse)
-        tilt = linalg.cho_solve(linalg.cho_factor(prior + TILT_NOISE * noise), excess.T).T @ prior
+        tilt = linalg.cho_solve(linalg.cho_factor(prior + tilt_noise * noise), excess.T).T @ prior
         covariance = (prior - gain @ prior) / np.outer(*[ratio.clip(0.5)] * 2)
         return Ratio(level * ratio, covariance, tilt.clip(-1, 1))

@@ -1,11 +1,12 @@
 """The basis functions of the image: lesions of free place and form, and evenly filled organs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from scipy.special import expit
 
 from recon.anatomy.ellipsoid import SHAPE_PARAMETERS, shape_like, stretch_of, unit_ball
@@ -179,6 +180,25 @@ class Organ:
 
 
 BasisFunction = Lesion | Organ
+
+
+def penalty(functions: Sequence[BasisFunction], amounts: Floats, priors: Priors) -> float:
+    """-2 log of the prior odds of these functions, with these amounts beside one another.
+
+    Lesions come in groups, so one is likelier near a stronger one that is about as bright.
+    """
+    usual = [priors.organ_amount if isinstance(each, Organ) else 1 for each in functions]
+    logs = np.log(amounts / usual + 1e-30)
+    unevenness = (logs @ logs - logs.sum() ** 2 / max(len(logs), 1)) / priors.amount**2
+    traits = [
+        np.append(function.center_mm / priors.group_mm, log / priors.group_amount)
+        for function, log in zip(functions, logs, strict=True)
+        if isinstance(function, Lesion)
+    ]
+    points = np.reshape(sorted(traits, key=lambda each: -each[-1]), (-1, 4))
+    kinship = np.tril(np.exp(-cdist(points, points, "sqeuclidean") / 2), -1).max(axis=1, initial=0)
+    grouping = 2 * np.log1p(priors.group_odds * kinship).sum()
+    return float(sum(each.penalty for each in functions) + unevenness - grouping)
 
 
 @cache

@@ -82,7 +82,8 @@ class Covariance:
         scaled["second order"] = level * np.minimum(log_variance, MOST_LOG_VARIANCE)
         for name, pattern in self._patterns.items():
             error = self._error * scaled[name]
-            self._terms[name] = np.outer(error, error) * pattern
+            self._terms[name] = pattern * error
+            self._terms[name] *= error[:, None]
         self._terms["lesion gain"] = self._error**2 * (light.T @ light) * self._same_channel
         self._level, self._traced = level, traced
         self._factorise()

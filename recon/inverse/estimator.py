@@ -12,7 +12,7 @@ from recon.inverse.corrections import Corrections
 from recon.inverse.covariance import Covariance
 from recon.inverse.fit import Fit, WhiteProblem
 from recon.inverse.rounds import Probe, Round
-from recon.inverse.search import Choice, rivals
+from recon.inverse.search import Choice, rivalry, rivals, with_trials
 from recon.inverse.state import Nuisances
 from recon.priors import Priors
 from recon.solvers.problem import Solver
@@ -24,6 +24,7 @@ SEARCH_PHOTONS, FINAL_PHOTONS = 60_000, (500_000, 300_000)  # in a known body, a
 FARTHEST_MM = 1.2  # that a lesion may move, and keep its correction
 NEARLY_SETTLED, SETTLED = 3.0, 1.0  # in deviations, that an amount or a centre moves in a round
 LEAST_RELAXATION, MOST_RELAXATION = 0.4, 0.9
+SHAPE_RELAXATION = 0.5  # the transport ratio has no slope by size, so full steps would swing
 
 log = logging.getLogger(__name__)
 
@@ -65,9 +66,12 @@ def estimate(experiment: Experiment, priors: Priors, solver: Solver) -> Solution
             continue
         this.learn_scales(LEARNING_STEPS if number > 1 else 0)
         fit = kept = this.problem().fit(probe.functions)
-        others = rivals(fit, experiment.body, number > FIRST_ROUNDS or not approximate)
+        is_first = approximate and number <= FIRST_ROUNDS
+        others = rivals(fit, experiment.body, not is_first)
         if rounds_left > 1:
             fit = choice.among(kept, others, is_late=number > LEAST_ROUNDS)
+        if is_first:
+            fit = with_trials(fit, experiment.body)
         steps, weights = this.steps(fit), this.brightness_weights(fit)
         log.debug("round %d: %s, %s", number, fit, covariance)
 
@@ -75,15 +79,16 @@ def estimate(experiment: Experiment, priors: Priors, solver: Solver) -> Solution
             amounts, marginal = fit.amounts, fit.covariance
             relaxation, share = _Relaxation(), MOST_RELAXATION
         else:
-            marginal = this.marginal_covariance(fit) + this.rivalry(fit, others)
-            log_gains = np.log(fit.amounts / this.amounts) - this.log_losses(steps)
+            marginal = this.marginal_covariance(fit) + rivalry(fit, others, this.log_losses)
+            log_gains = np.log(fit.amounts / this.amounts) - this.log_losses(fit)
             pairs = zip(probe.functions, fit.functions, strict=True)
             moves = [new.parameters - old.parameters for old, new in pairs]
             change = np.concatenate([[], *map(np.append, log_gains, moves)])
             unrest = change / np.sqrt(marginal.diagonal())
             share = relaxation.after(unrest)
-            pairs_moved = zip(probe.functions, moves, strict=True)
-            functions = [old.moved(share * move) for old, move in pairs_moved]
+            for move in moves:
+                move[3:] *= SHAPE_RELAXATION
+            functions = [f.moved(share * m) for f, m in zip(probe.functions, moves, strict=True)]
             fit = Fit(fit.problem, functions, fit.amounts, fit.amounts_sd, fit.residual)
             amounts = this.amounts * np.exp(share * log_gains)
             largest = np.abs(unrest[fit.is_amount_or_center]).max(initial=0)

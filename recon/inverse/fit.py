@@ -11,7 +11,7 @@ from scipy.linalg import block_diag
 from scipy.optimize import nnls
 
 from recon.arrays import Floats, Mask
-from recon.inverse.basis import BasisFunction, Dictionary, Organ
+from recon.inverse.basis import BasisFunction, Dictionary, penalty
 from recon.priors import Priors
 from recon.solvers.problem import Problem, Solver
 
@@ -147,11 +147,7 @@ class Fit:
     def free_energy(self) -> float:
         """The bound for a Gaussian posterior over all the parameters, and the functions' odds."""
         occam = np.linalg.slogdet(self.precision)[1] + 2 * np.log(self._prior_sd).sum()
-        priors = self.problem.priors
-        usual = [priors.organ_amount if isinstance(each, Organ) else 1 for each in self.functions]
-        logs = np.log(self.amounts / usual + 1e-30) / priors.amount
-        unevenness = logs @ logs - logs.sum() ** 2 / max(len(logs), 1)
-        return float(self.cost + occam + unevenness + sum(each.penalty for each in self.functions))
+        return float(self.cost + occam + penalty(self.functions, self.amounts, self.problem.priors))
 
     def step(self, damping: float) -> Floats:
         """The Gauss-Newton step, damped further until no parameter leaps."""

@@ -11,7 +11,8 @@ from recon.forward.experiment import Experiment
 from recon.forward.operator import Operator
 from recon.forward.rows import one_hot
 from recon.forward.transport import Ratio
-from recon.inverse.basis import BasisFunction, Dictionary, Lesion
+from recon.inverse.basis import BasisFunction, Dictionary, Lesion, Organ
+from recon.inverse.nuisances import smooth_basis
 
 LEAST_ORGAN_MM3 = 20.0
 REACH_MM = 5.0  # beyond a lesion's edge, where its correction has faded to half
@@ -29,11 +30,12 @@ class Model:
     come out several times too high.
     """
 
-    def __init__(self, experiment: Experiment, parts: Parts, units: Floats) -> None:
+    def __init__(
+        self, experiment: Experiment, whole: Operator, parts: Parts, units: Floats
+    ) -> None:
         """`units` is the flux that counts as 1 in each row."""
         body, rows, usual = experiment.body, experiment.rows, experiment.spectral.probe_shares
-        self._experiment, self._parts = experiment, parts
-        self.whole = Operator(experiment, parts)
+        self._experiment, self.whole, self._parts = experiment, whole, parts
         self._gain = np.exp(parts["gain"]) * (units[0] / units)
         if experiment.beams:
             self._gain *= experiment.laser_transport.at_rows.values
@@ -43,6 +45,7 @@ class Model:
         self._probe_gain = self._gain * (self._in_band @ self._shares)
 
         volumes_mm3, body_mm3 = body.mesh.node_volumes_mm3, body.anatomy.volume_mm3
+        self._volumes_mm3 = volumes_mm3
         self._levels = np.exp(parts["background level"]) / body_mm3
         self._density = density = np.exp(parts["background"]) * volumes_mm3
         (of_density,) = self.whole.flux([self.whole.excitation * density[:, None]])
@@ -101,7 +104,7 @@ class Model:
         lesion lends both to the nodes around it."""
         nodes_mm, matrix = self._experiment.body.mesh.nodes_mm, self.smooth.matrix
         organs = {
-            tissue: load.astype(np.float32) @ matrix * self._probe_gain
+            tissue: load.astype(np.float32) @ self.whole.matrix * self._probe_gain
             for tissue, load in self._organ_loads.items()
         }
         total = np.ones(len(nodes_mm))
@@ -139,36 +142,36 @@ class Model:
         `light` is each function's, (functions, rows), and a brightness is its sum under `weights`.
         """
         probe, loads = light.sum(axis=0), self._loads(functions) * amounts[:, None]
-        of_probe = np.outer(loads.sum(axis=0), self._shares)
         of_background = np.outer(self._density, self._levels)
-        whole, smooth, optics = self.whole, self.smooth, ["optics"]
-        columns = _of_rows(whole, FIELDS, of_probe + of_background, probe + self.fixed)
-        columns |= _of_rows(smooth, optics, of_probe, probe + self.lasers)
-        (through_background,) = _of_rows(smooth, optics, of_background, self.background)["optics"]
-        columns["optics"][0] += through_background
-        # Only its pattern: an error in its level could cancel a background that is not there.
-        relative = through_background / (self.background + TINY)
-        pattern = (
-            relative - relative @ (self._in_band / self._in_band.sum(axis=0)) @ self._in_band.T
-        )
+        emitters = np.outer(loads.sum(axis=0), self._shares) + of_background
+        whole = self.whole
+        columns: dict[str, list[Floats]] = {}
+        passes = {self.smooth: ["optics"]}
+        passes[whole] = [*passes.get(whole, []), *FIELDS]
+        for operator, names in passes.items():
+            columns |= _of_rows(operator, names, emitters, probe + self.fixed)
         for k, function in enumerate(functions):
-            for operator, names in ((whole, FIELDS), (smooth, optics)):
+            for operator, names in passes.items():
                 diffuse = loads[k].astype(np.float32) @ operator.matrix
                 sums = operator.summed(weights[k] * light[k] / (diffuse + TINY))
                 own = np.outer(loads[k], np.ones_like(self._shares))
                 for name, each in operator.jacobian(names, sums, own).items():
                     columns[name].append(each.sum(axis=1, keepdims=True))
-            if not isinstance(function, Lesion):
-                for name, moved in self._organ_moves(function.tissue, light[k]):
-                    columns[name][0] += moved
+            if isinstance(function, Organ):
+                seen = self._seen(loads[k] / amounts[k], light[k])
+                per_share = self._volumes_mm3 / self._organ_volumes_mm3[function.tissue]
+                for name, change in zip(SHIFTS, whole.optics.shares_by_shift, strict=True):
+                    moved = (
+                        seen * (per_share * change[:, function.tissue]).astype(np.float32)[:, None]
+                    )
+                    columns[name][0] += moved  # an organ takes its uptake with it
                     columns[name][-1] += moved @ weights[k, :, None]
 
-        by_density = whole.matrix * self._density.astype(np.float32)[:, None]
-        by_density *= (self.background / (by_density.sum(axis=0) + TINY)).astype(np.float32)
+        by_density = self._seen(self._density, self.background)
+        by_density *= self._density.astype(np.float32)[:, None]
         shares, in_band = (weights * light).T, self._in_band.T
         by_share = in_band - self._shares[:, None] / self._shares.sum()  # they keep their sum
         return columns | {
-            "background optics": [pattern * self.background],
             "background": [by_density],
             "background level": [in_band * self.background],
             "background gain": [np.diag(self.background.astype(np.float32))],
@@ -176,19 +179,32 @@ class Model:
             "gain": [np.diag((probe + self.fixed).astype(np.float32)), shares],
         }
 
+    def background_by_optics(self) -> Floats:
+        """The derivatives of the background's pattern by the tissues' optics, (entries, rows).
+
+        Its level in each band is left out: an error there could cancel a background that is absent.
+        """
+        emitters, in_band = np.outer(self._density, self._levels), self._in_band
+        (relative,) = _of_rows(self.smooth, ["optics"], emitters, in_band.sum(axis=1))["optics"]
+        return (relative - relative @ (in_band / in_band.sum(axis=0)) @ in_band.T) * self.background
+
     def _loads(self, functions: Sequence[BasisFunction]) -> Floats:
         nodes = len(self._experiment.body.mesh.nodes_mm)
         return np.reshape([self.load(function) for function in functions], (-1, nodes))
 
-    def _organ_moves(self, tissue: int, light: Floats) -> list[tuple[str, Floats]]:
-        """An organ takes its uptake with it."""
-        per_share = self._experiment.body.mesh.node_volumes_mm3 / self._organ_volumes_mm3[tissue]
-        diffuse = self._organ_loads[tissue].astype(np.float32) @ self.whole.matrix
-        seen = self.whole.matrix * (light / (diffuse + TINY)).astype(np.float32)
-        return [
-            (name, seen * (per_share * change[:, tissue]).astype(np.float32)[:, None])
-            for name, change in zip(SHIFTS, self.whole.optics.shares_by_shift, strict=True)
-        ]
+    def uneven_uptake(self, organ: Organ, light: Floats, length_mm: float) -> Floats:
+        """The covariance of an organ's light, if its uptake has a field of unit deviation."""
+        load = self.load(organ)
+        (nodes,) = np.nonzero(load > 0.01 * load.max())
+        of_nodes = self._seen(load, light)[nodes] * load[nodes, None].astype(np.float32)
+        nodes_mm = self._experiment.body.mesh.nodes_mm[nodes]
+        by_field = smooth_basis(nodes_mm, length_mm).T @ of_nodes
+        return by_field.T @ by_field
+
+    def _seen(self, load: Floats, light: Floats) -> Floats:
+        """The rows for each node, scaled so that they give this light for this load."""
+        matrix = self.whole.matrix
+        return matrix * (light / (load.astype(np.float32) @ matrix + TINY)).astype(np.float32)
 
 
 def _of_rows(

@@ -46,10 +46,6 @@ class Block(NamedTuple):
     basis: Floats | sparse.csr_array
     scale: Scale
 
-    @property
-    def is_field(self) -> bool:
-        return self.group.endswith("field")
-
 
 def nuisance_blocks(experiment: Experiment, priors: Priors) -> list[Block]:
     trusted = Scale(priors.trusted_share, 4, 0.3)

@@ -9,9 +9,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
 
-from recon.arrays import Floats, unit
+from recon.arrays import Floats
 from recon.forward.transport import Ratio
 from recon.inverse.basis import BasisFunction, Lesion
 from recon.inverse.covariance import Covariance
@@ -22,6 +21,7 @@ from recon.inverse.state import Nuisances
 from recon.threads import in_parallel
 
 BACKGROUND_OPTICS = 3  # the background may err as if the optics were this many times as uncertain
+MANY_PARAMETERS = 300  # each of so many is weak, so single precision serves
 LEAST_SHARE = 0.02  # of the brightest band, that an unknown spectrum starts with in any other
 BRIGHTNESS_ERROR = 0.2  # rows known to this share count alike in a function's brightness
 
@@ -57,20 +57,20 @@ class Round:
 
         def chained(block: Block) -> tuple[Floats, Floats]:
             """The derivatives of the rows at fixed brightness, and of each log brightness."""
-            of_rows, *of_functions = (each.T @ block.basis for each in derivatives[block.target])
-            slopes = np.vstack(of_functions or [np.zeros((len(light), of_rows.shape[1]))])
-            precision = np.float32 if block.is_field else float  # fields are large, and weak
-            of_rows = of_rows.astype(precision, copy=False)
-            of_rows -= light.T.astype(precision) @ slopes.astype(precision)
-            return of_rows, slopes
+            of_rows, *of_functions = (block.basis.T @ each for each in derivatives[block.target])
+            slopes = np.hstack(of_functions or [np.zeros((len(of_rows), len(light)))])
+            if len(of_rows) < MANY_PARAMETERS:
+                of_rows = of_rows.astype(float)
+            of_rows -= slopes.astype(of_rows.dtype) @ light.astype(of_rows.dtype)
+            return of_rows.T, slopes.T
 
         self._jacobians, self._slopes = zip(*in_parallel(chained, nuisances.blocks), strict=True)
         traced = model.laser_covariance + sum(
             np.outer(each, each) * ratio.covariance
             for each, ratio in zip(light, ratios, strict=True)
         )
-        traced += self._size_errors(light)
-        self._of_background = self._background_errors(*derivatives["background optics"])
+        traced += self._form_errors(light)
+        self._of_background = self._background_errors()
         traced += self._of_background @ self._of_background.T
         terms = list(zip(nuisances.blocks, self._jacobians, strict=True))
         covariance.linearise(terms, self._level, (model.background, model.lasers), light, traced)
@@ -124,9 +124,9 @@ class Round:
         moved += self._of_background @ (weights @ self._of_background)
         return self.model.fixed + self._light(fit.functions, fit.amounts).sum(axis=0) + moved
 
-    def log_losses(self, steps: list[Floats]) -> Floats:
-        """How much brighter each function's amount would look after these steps."""
-        return np.hstack(self._slopes) @ np.concatenate(steps)
+    def log_losses(self, fit: Fit) -> Floats:
+        """How much brighter each function's amount would look after this fit's steps."""
+        return np.hstack(self._slopes) @ np.concatenate(self.steps(fit))
 
     def marginal_covariance(self, fit: Fit) -> Floats:
         """Of the fit's parameters, with amounts for brightness and the nuisances summed out."""
@@ -139,33 +139,6 @@ class Round:
         covariance[np.ix_(amounts, amounts)] += own - shared.T @ shared
         return covariance
 
-    def rivalry(self, fit: Fit, rivals: Sequence[Fit]) -> Floats:
-        """What the fit's covariance gains from not knowing which explanation is the true one.
-
-        Each rival counts by its evidence. A rival's function stands for the fit's that its light
-        is most like, and one that has no stand-in keeps its values.
-        """
-        energies = np.array([each.free_energy for each in (fit, *rivals)])
-        odds, own = softmax(-energies / 2)[1:], unit(fit.matrix.T)
-        differences = np.zeros((len(rivals), len(fit.covariance)))
-        for rival, difference in zip(rivals, differences, strict=True):
-            if not (fit.functions and rival.functions):
-                continue
-            likest = (own @ rival.matrix).argmax(axis=0)
-            losses = self.log_losses(self.steps(rival)) - self.log_losses(self.steps(fit))
-            for k, (function, place) in enumerate(zip(fit.functions, fit.places, strict=True)):
-                parts = [
-                    (rival.amounts[j], rival.functions[j].parameters[:3])
-                    for j in np.flatnonzero(likest == k)
-                    if type(rival.functions[j]) is type(function)
-                ]
-                if parts:
-                    amounts, centers_mm = zip(*parts, strict=True)
-                    difference[place][0] = np.log(sum(amounts) / fit.amounts[k]) - losses[k]
-                    moved_mm = np.dot(amounts, centers_mm) / sum(amounts) - function.parameters[:3]
-                    difference[place][1:4] = moved_mm
-        return differences.T * odds @ differences
-
     @property
     def noise_variance(self) -> Floats:
         return self._covariance.noise_variance(self._level)
@@ -174,7 +147,7 @@ class Round:
     def _variances(self) -> list[float]:
         return [self._covariance.scales[block.group] ** 2 for block in self._nuisances.blocks]
 
-    def _background_errors(self, by_optics: Floats) -> Floats:
+    def _background_errors(self) -> Floats:
         """The background has no transport correction, and its depth is unknown. Left to inform the
         tissues' optics, it would put the scattering too low and the amounts too high. It may also
         be stray light, which is even."""
@@ -184,22 +157,25 @@ class Round:
             for block in blocks
             if block.target == "optics"
         ]
-        errors = BACKGROUND_OPTICS * by_optics.T.astype(float) @ np.hstack(prior)
+        errors = BACKGROUND_OPTICS * self.model.background_by_optics().T @ np.hstack(prior)
         return np.column_stack([errors, self.model.even_background - self.model.background])
 
-    def _size_errors(self, light: Floats) -> Floats:
-        """Outside itself a ball shines like a point, so the model's errors can mimic its size."""
-        fit, columns = Fit(self._unwhitened, self.functions, self.amounts), []
-        for own, weights, lesion, place in zip(
+    def _form_errors(self, light: Floats) -> Floats:
+        """Outside itself a ball shines like a point, so the model's errors can mimic its size. An
+        organ is not filled evenly."""
+        fit, priors = Fit(self._unwhitened, self.functions, self.amounts), self._unwhitened.priors
+        covariance = np.zeros((light.shape[1],) * 2)
+        for own, weights, function, place in zip(
             light, self._weights(light), self.functions, fit.places, strict=True
         ):
-            if isinstance(lesion, Lesion):
-                by_square = fit.jacobian[:, place][:, 4:] @ lesion.swelling
-                columns.append(
-                    lesion.priors.size_error_mm2 * (by_square - own * (weights @ by_square))
-                )
-        errors = np.reshape(columns, (-1, light.shape[1]))
-        return errors.T @ errors
+            if isinstance(function, Lesion):
+                by_square = fit.jacobian[:, place][:, 4:] @ function.swelling
+                error = priors.size_error_mm2 * (by_square - own * (weights @ by_square))
+                covariance += np.outer(error, error)
+            else:
+                uneven = self.model.uneven_uptake(function, own, priors.field_lengths_mm[0])
+                covariance += priors.uptake_field**2 * uneven
+        return covariance
 
     def _light(self, functions: Sequence[BasisFunction], amounts: Floats) -> Floats:
         return (Fit(self._unwhitened, functions, amounts).matrix * amounts).T

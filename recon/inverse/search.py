@@ -1,13 +1,15 @@
 """Changes to the set of basis functions. Each gives a rival to the present fit."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
+from scipy.special import softmax
 
 from recon.anatomy.ellipsoid import shape_like
+from recon.arrays import Floats, unit
 from recon.forward.body import Body
 from recon.inverse.basis import BasisFunction, Lesion, Organ
 from recon.inverse.fit import Fit
@@ -17,6 +19,7 @@ CLEARANCE_ORGANS = "liver", "spleen", "kidney", "bladder"
 MOST_FUNCTIONS = 8
 LEAST_DEPTH_MM = 0.8  # at which a new lesion starts
 WORTH_TRYING = 8.0  # the least gain in χ² that a new function must promise
+ORGAN_LEAN = 1.0  # the same, for a clearing organ on trial
 MERGING_REACH_MM = 12.0
 # Of free energy, for a change that adds parameters or keeps their number. Late on, a close rival
 # in form only counts in the deviations.
@@ -66,6 +69,52 @@ def _kind(fit: Fit) -> tuple[int, ...]:
     return tuple(sorted(len(each.parameters) for each in fit.functions))
 
 
+def rivalry(fit: Fit, others: list[Fit], log_losses: Callable[[Fit], Floats]) -> Floats:
+    """What the fit's covariance gains from not knowing which explanation is the true one.
+
+    Each rival counts by its evidence. `log_losses` says how much brighter the fit's functions
+    would look under the nuisances that an explanation calls for.
+    """
+    odds = softmax([-each.free_energy / 2 for each in (fit, *others)])[1:]
+    own_losses = log_losses(fit)
+    differences = np.zeros((len(others), len(fit.covariance)))
+    for rival, difference in zip(others, differences, strict=True):
+        losses = log_losses(rival) - own_losses
+        for k, amount, center_mm in _stand_ins(fit, rival):
+            difference[fit.places[k]][0] = np.log(amount / fit.amounts[k]) - losses[k]
+            difference[fit.places[k]][1:4] = center_mm - fit.functions[k].parameters[:3]
+    return differences.T * odds @ differences
+
+
+def _stand_ins(fit: Fit, rival: Fit) -> Iterator[tuple[int, float, Floats]]:
+    """For the fit's functions: the amount and centre of those of the rival's that shine like it."""
+    likest = (unit(fit.matrix.T) @ rival.matrix).argmax(axis=0) if fit.functions else []
+    for k in set(likest):
+        is_same_kind = [type(each) is type(fit.functions[k]) for each in rival.functions]
+        if len(parts := np.flatnonzero((likest == k) & np.array(is_same_kind))):
+            centers_mm = [rival.functions[j].parameters[:3] for j in parts]
+            amounts = rival.amounts[parts]
+            yield k, amounts.sum(), amounts @ centers_mm / amounts.sum()
+
+
+def with_trials(fit: Fit, body: Body) -> Fit:
+    """With a clearing organ and a first lesion, if the data so much as lean toward them.
+
+    Left out of the first rounds, their light would go to the background, which would then be too
+    uncertain to give it back. Later rounds drop what is not worth its penalty.
+    """
+    organs = (each for each in _absent_organs(fit, body) if _clears(body, each.tissue))
+    trials = (Fit(fit.problem, (*fit.functions, organ)) for organ in organs)
+    best = min(trials, key=lambda each: each.cost, default=fit)
+    if best.cost < fit.cost - ORGAN_LEAN:
+        fit = fit.problem.fit(best.functions)
+    if any(isinstance(each, Lesion) for each in fit.functions):
+        return fit
+    births = (each for each in _births(fit, body, False) if isinstance(each[-1], Lesion))
+    trials = (fit.problem.fit(functions) for functions in births)
+    return next((each for each in trials if each.free_energy < fit.free_energy + PLAUSIBLE), fit)
+
+
 def pruned(fit: Fit) -> Fit:
     """Without the functions that are not worth their penalty."""
     for gone in sorted(range(len(fit.functions)), key=fit.amounts.__getitem__):
@@ -107,14 +156,21 @@ def _births(fit: Fit, body: Body, as_ball: bool) -> Iterator[Functions]:
     gains = pull.clip(0) ** 2 / precision * (body.depths_mm > LEAST_DEPTH_MM)
     if gains.max() > WORTH_TRYING:
         yield (*fit.functions, Lesion.at(body, priors, body.mesh.nodes_mm[gains.argmax()], as_ball))
-    penalties = priors.organ_penalty, priors.clearance_penalty
-    clears = [library_name(tissue.name) in CLEARANCE_ORGANS for tissue in body.tissues]
-    organs = (Organ(tissue, penalties[clears[tissue]]) for tissue in dictionary.organs)
-    if absent := [organ for organ in organs if organ not in fit.functions]:
+    if absent := _absent_organs(fit, body):
         pull, precision = fit.novelty(np.array([dictionary.organs[each.tissue] for each in absent]))
         gains = pull.clip(0) ** 2 / precision
         if gains.max() > WORTH_TRYING:
             yield (*fit.functions, absent[np.argmax(gains - [each.penalty for each in absent])])
+
+
+def _absent_organs(fit: Fit, body: Body) -> list[Organ]:
+    penalties = fit.problem.priors.organ_penalty, fit.problem.priors.clearance_penalty
+    organs = (Organ(k, penalties[_clears(body, k)]) for k in fit.problem.dictionary.organs)
+    return [organ for organ in organs if organ not in fit.functions]
+
+
+def _clears(body: Body, tissue: int) -> bool:
+    return library_name(body.tissues[tissue].name) in CLEARANCE_ORGANS
 
 
 def _halves(lesion: Lesion) -> tuple[Lesion, ...]:

@@ -5,6 +5,7 @@ import numpy as np
 from recon.arrays import Floats
 from recon.forward.body import SHIFTS
 from recon.forward.experiment import Experiment
+from recon.forward.operator import Operator
 from recon.inverse.model import Model
 from recon.inverse.nuisances import nuisance_blocks
 from recon.priors import Priors
@@ -35,6 +36,7 @@ class Nuisances:
         sizes = {"background": len(experiment.body.mesh.nodes_mm), "background level": bands}
         sizes |= {"spectrum": bands, "gain": len(rows), "background gain": len(rows)}
         self._means = experiment.as_modelled | {name: np.zeros(n) for name, n in sizes.items()}
+        self._operator = Operator(experiment, self.parts())
         self._start()
 
     def parts(self) -> dict[str, Floats]:
@@ -48,7 +50,8 @@ class Nuisances:
 
         Unchecked it could take the broad light of a deep source, with errors to cancel the rest.
         """
-        model, rows = Model(self._experiment, self.parts(), self.units), self._experiment.rows
+        model = Model(self._experiment, self._operator, self.parts(), self.units)
+        rows = self._experiment.rows
         noise = 3 * np.sqrt(rows.variance) / self.units - min(self.data[rows.is_emission].min(), 0)
         ratios = model.background / (self.data.clip(0) + noise + DIMMEST)
         ratios[self.data == 0] = 0  # masked or clipped, and so no measure of the skin
@@ -62,6 +65,7 @@ class Nuisances:
         for block, values, step in zip(self.blocks, self.values, steps, strict=True):
             largest = LARGEST_CHANGE.get(block.target, USUAL_LARGEST_CHANGE)
             values += step / max(1, np.abs(block.basis @ step.astype(np.float32)).max() / largest)
+        self._operator = Operator(self._experiment, self.parts())
 
     def expect_spectrum(self, shares: Floats) -> None:
         self._means["spectrum"][:] = np.log(shares)
@@ -70,7 +74,7 @@ class Nuisances:
         """With the lasers at the power that they seem to have, and a background that is no
         brighter than the dimmest quarter of the skin."""
         rows, power = self._experiment.rows, 0.0
-        model = Model(self._experiment, self.parts(), self.units)
+        model = Model(self._experiment, self._operator, self.parts(), self.units)
         place = {block.group: number for number, block in enumerate(self.blocks)}
         if (seen := ~rows.is_emission & (self.data > 0)).any():
             power = np.median(np.log(self.data[seen] / model.fixed[seen]))

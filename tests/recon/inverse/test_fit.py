@@ -7,7 +7,7 @@ import pytest
 from bodies import cylinder
 
 from recon.forward.body import Body
-from recon.inverse.basis import Dictionary, Lesion
+from recon.inverse.basis import Dictionary, Lesion, penalty
 from recon.inverse.detection import detection_limits
 from recon.inverse.fit import WhiteProblem
 from recon.inverse.search import Choice, rivals
@@ -81,6 +81,18 @@ def test_a_source_at_its_detection_limit_is_found_19_times_in_20(body, dictionar
         return np.mean([len(searched(body, dictionary, data).functions) for data in draws])
 
     assert found(1.0) >= 0.95 and found(0.5) < 0.5 and found(0.0) == 0
+
+
+def test_a_second_lesion_is_likelier_only_if_it_is_near_the_first_and_about_as_bright(body):
+    def cost(apart_mm, ratio):
+        lesions = [Lesion.at(body, PRIORS, np.array([0, 0, z])) for z in (0, apart_mm)]
+        return penalty(lesions, np.array([1, ratio]), PRIORS) - PRIORS.lesion_penalty
+
+    assert penalty([], np.zeros(0), PRIORS) == 0
+    assert cost(0, 1) == pytest.approx(PRIORS.lesion_penalty - 2 * np.log(1 + PRIORS.group_odds))
+    assert cost(6, 2) == pytest.approx(cost(6, 0.5))
+    assert cost(50, 1) == pytest.approx(PRIORS.lesion_penalty, abs=0.01)
+    assert cost(6, 0.02) > PRIORS.lesion_penalty
 
 
 def test_two_explanations_that_each_favour_the_other_do_not_alternate():

@@ -40,6 +40,31 @@ def test_a_tumour_is_told_from_a_liver_that_holds_probe_over_a_patchy_background
     assert in_liver.amount == pytest.approx(truth["liver"]["amount"], abs=2 * in_liver.amount_sd)
 
 
+@pytest.mark.parametrize("name", ["fmt-liver-00", "fmt-liver-01"])
+def test_in_fmt_the_background_does_not_take_the_liver_s_uptake(case, name):
+    result, truth = case(name)
+    assert [source.shape for source in result.sources] == ["liver", "compact"]
+    assert result.organs["liver"].amount == pytest.approx(truth["liver"]["amount"], rel=0.3)
+
+
+def test_two_deviations_hold_the_centres_of_single_tumours(case):
+    deviations = []
+    for result, truth in map(case, ("blt-one-00", "blt-one-01", "blt-one-02", "blt-one-03")):
+        (source,) = result.sources
+        deviations.append(np.subtract(source.center_mm, truth["a"]["center"]) / source.center_sd_mm)
+    assert np.mean(np.abs(deviations) < 2) >= 0.88
+    assert np.mean(np.square(deviations)) > 0.3
+
+
+def test_the_belly_is_expected_to_hold_gut_and_the_chest_and_the_body_s_wall_are_not(shared):
+    body = Body(read_model(shared / "living" / "living.toml"), Priors())
+    shares, height_mm = body.fat_share({"fat": 0}), body.mesh.nodes_mm[:, 2]
+    is_inner = body.depths_mm > 4
+    assert shares[is_inner & (height_mm > 26)] == pytest.approx(Priors.gut_share, abs=0.02)
+    assert shares[height_mm < 10] == pytest.approx(Priors.fat_share, abs=0.02)
+    assert shares[body.depths_mm < 0.2] == pytest.approx(Priors.fat_share, abs=0.03)
+
+
 def test_a_lobed_tumour_is_one_source_that_keeps_its_shape(case):
     result, truth = case("blt-lobed-03")
     (source,), lobed = result.sources, truth["lobed"]
