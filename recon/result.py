@@ -62,7 +62,11 @@ class Check:
 
 @dataclass(frozen=True)
 class RunningEstimate:
-    """The sources found during a scan, from the first `frames` optical frames."""
+    """The sources found during a scan, from the first `frames` optical frames.
+
+    They are rough. Unless the protocol has `stop_at_sd_mm`, their deviations leave out the doubt
+    about an animal's optics, and are far too small.
+    """
 
     frames: int
     sources: tuple[Source, ...]

@@ -7,7 +7,6 @@ from PyQt5.QtWidgets import QPlainTextEdit, QProgressBar, QWidget
 from instrument.acquisition.engine.observer import Progress
 from instrument.console.session import Session
 from instrument.console.widgets import column, label, set_tone
-from instrument.reporting.summary import describe_center
 from instrument.settings.protocol.durations import in_words
 from recon.result import RunningEstimate
 
@@ -68,5 +67,7 @@ def _under_way(progress: Progress, subject_id: str) -> str:
 
 
 def _so_far(estimate: RunningEstimate) -> str:
-    sources = "; ".join(f"a source {describe_center(source)}" for source in estimate.sources)
+    """To the millimetre and without error bars, which a running estimate has far too small."""
+    places = (", ".join(str(round(mm)) for mm in each.center_mm) for each in estimate.sources)
+    sources = "; ".join(f"a source near ({place}) mm" for place in places)
     return f"So far, from {estimate.frames} optical frames: {sources or 'no source'}"

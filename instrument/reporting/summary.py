@@ -83,14 +83,13 @@ def headline(result: Result) -> str:
     return {0: "No source found", 1: "One source found"}.get(count, f"{count} sources found")
 
 
-def describe_center(source: Source) -> str:
+def describe_source(source: Source, amount_unit: str) -> str:
     center = ", ".join(f"{value:.2f}" for value in source.center_mm)
     spread = ", ".join(f"{value:.2f}" for value in source.center_sd_mm)
-    return f"at ({center}) ± ({spread}) mm"
-
-
-def describe_source(source: Source, amount_unit: str) -> str:
-    parts = [describe_center(source), f"{' ± '.join(amount_with_error(source))} {amount_unit}"]
+    parts = [
+        f"at ({center}) ± ({spread}) mm",
+        f"{' ± '.join(amount_with_error(source))} {amount_unit}",
+    ]
     if source.volume_mm3 is not None:
         parts.append(f"{source.volume_mm3:.3g} mm³")
     if source.shape != "compact":

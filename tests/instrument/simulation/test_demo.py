@@ -86,7 +86,6 @@ def test_bioluminescence_is_found_at_its_peak_through_drift_and_cosmic_rays(tmp_
     assert run.json["warnings"] == []
 
 
-@pytest.mark.xfail(strict=True, reason="in the living mouse it is 1.1 mm off along x")
 def test_fmt_finds_a_source_in_a_mouse_whose_anatomy_comes_from_the_ct(tmp_path):
     mouse = load_phantom("mouse", 1)
     sphere = Sphere((-5, -3, -24), 1.5)

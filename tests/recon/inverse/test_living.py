@@ -43,8 +43,9 @@ def test_a_tumour_is_told_from_a_liver_that_holds_probe_over_a_patchy_background
 @pytest.mark.parametrize("name", ["fmt-liver-00", "fmt-liver-01"])
 def test_in_fmt_the_background_does_not_take_the_liver_s_uptake(case, name):
     result, truth = case(name)
-    assert [source.shape for source in result.sources] == ["liver", "compact"]
-    assert result.organs["liver"].amount == pytest.approx(truth["liver"]["amount"], rel=0.3)
+    liver, tumour = result.sources
+    assert (liver.shape, tumour.shape) == ("liver", "compact")
+    assert liver.amount == pytest.approx(truth["liver"]["amount"], rel=0.3)
 
 
 def test_two_deviations_hold_the_centres_of_single_tumours(case):

@@ -75,7 +75,6 @@ def test_fold_changes_are_within_a_fifth_at_the_median(tumours):
     assert np.median(np.abs(errors)) < 0.2
 
 
-@pytest.mark.xfail(strict=True, reason="most of the control's liver uptake is found as a lesion")
 def test_all_lesions_together_grow_as_the_tumours_do(tidy):
     last = tidy[(tidy.region == "all lesions") & (tidy.time_point == "day 6")]
     true = (4 + 8 * 0.8**3) / (1 + 0.8**3), (2**0.5 + 0.25) / 2
