@@ -26,8 +26,10 @@ from recon.result import Result
 
 MISSED_MM = 3.0
 COLUMNS = (
-    "Kind|N|Error, mm|Amount off|Worst amount|Missed|Of those, over the limit|False|Dice|Liver off"
+    *("Kind", "N", "Error, mm", "Amount off", "Worst amount", "Missed", "Of those, over the limit"),
+    *("False", "Dice", "Liver off", "Centres in 2 sd", "Amounts in 2 sd"),
 )
+COVERED = "center covered", "amount covered"
 
 
 def score(result: Result, truth: dict, scores: dict[str, list]) -> None:
@@ -65,14 +67,15 @@ def print_table(kinds: dict[str, dict[str, list]]) -> None:
     def median(values: list, form: str) -> str:
         return format(np.median(values), form) if values else ""
 
-    print(f"| {COLUMNS.replace('|', ' | ')} |\n{'|---' * 10}|")
+    print(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
     for kind, of in kinds.items():
         cells = [kind, len(of["false"]), median(of["error"], ".2f"), median(of["amount"], ".0%")]
         cells += [f"{max(of['factor']):.1f} times" if of["factor"] else ""]
         cells += [len(of["missed"]), sum(of["missed"]), sum(of["false"])]
         cells += [median(of["dice"], ".2f"), median(of["liver"], ".0%")]
+        cells += [f"{np.mean(of[what]):.0%}" if of[what] else "" for what in COVERED]
         print(f"| {' | '.join(map(str, cells))} |")
-    for what in ("center covered", "amount covered"):
+    for what in COVERED:
         values = [each for of in kinds.values() for each in of[what]]
         print(f"{what} by two deviations: {np.mean(values or np.nan):.0%} of {len(values)}")
 

@@ -98,7 +98,7 @@ def assert_an_estimate_is_shown():
     source = Source((1, 2, 3), (0.5, 0.5, 0.5), 4.0, 0.2, None)
     console.session.watcher.estimate(RunningEstimate(6, (source,)))
     until(console.progress.estimate.isVisible)
-    assert "6 optical frames: a source at (1.00, 2.00, 3.00) ±" in console.progress.estimate.text()
+    assert "6 optical frames: a source near (1, 2, 3) mm" in console.progress.estimate.text()
 
 
 def lengthen_a_files_queue():
