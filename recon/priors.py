@@ -58,11 +58,11 @@ class Priors:
     organ_amount: float = 10.0  # the usual ratio of an organ's to a lesion's
     uptake_field: float = 0.3  # within an organ
     # Lesions come in groups. One is this many times as likely near another of about its amount.
-    group_odds: float = 200.0
+    group_odds: float = 70.0
     group_mm: float = 8.0
     group_amount: float = 0.7
     # Twice the logarithm of the odds against one more lesion, and against one more organ's uptake.
     lesion_penalty: float = 8.0
     ellipsoid_penalty: float = 1.0
-    organ_penalty: float = 20.0
+    organ_penalty: float = 40.0
     clearance_penalty: float = 4.0  # in its place, for an organ that clears the blood of probe

@@ -20,6 +20,7 @@ from instrument.storage.sizes import ct_size
 from recon.emission import Spectrum
 from recon.errors import InputError, blame
 from recon.inverse.online import OnlineEstimate
+from recon.priors import Priors
 from recon.reconstruct import reconstruct
 from recon.result import Check, Result, Source
 from recon.solvers.registry import solver_named
@@ -108,7 +109,10 @@ class Analysis:
         normalise = False if self._calibrations.radiometry.sensitivity else None
         measurement = replace(measurement, spectrum=spectrum, normalise=normalise)
         concentration = concentration and concentration * (per_ug or 1)
-        result = reconstruct(body.anatomy, measurement, options.method, concentration)
+        priors = Priors()
+        if measurement.excitation is None:  # Cells make the light, so no organ collects a probe.
+            priors = replace(priors, clearance_penalty=priors.organ_penalty)
+        result = reconstruct(body.anatomy, measurement, options.method, concentration, None, priors)
         checks = self._scan_checks(scan), body.checks, optical_checks
         return replace(
             result.in_unit("µg", 1 / per_ug) if per_ug else result,

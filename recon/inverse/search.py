@@ -19,7 +19,7 @@ CLEARANCE_ORGANS = "liver", "spleen", "kidney", "bladder"
 MOST_FUNCTIONS = 8
 LEAST_DEPTH_MM = 0.8  # at which a new lesion starts
 WORTH_TRYING = 8.0  # the least gain in χ² that a new function must promise
-ORGAN_LEAN = 1.0  # the same, for a clearing organ on trial
+LIVER_LEAN = 1.0  # the same, for the liver on trial
 MERGING_REACH_MM = 12.0
 # Of free energy, for a change that adds parameters or keeps their number. Late on, a close rival
 # in form only counts in the deviations.
@@ -98,16 +98,16 @@ def _stand_ins(fit: Fit, rival: Fit) -> Iterator[tuple[int, float, Floats]]:
 
 
 def with_trials(fit: Fit, body: Body) -> Fit:
-    """With a clearing organ and a first lesion, if the data so much as lean toward them.
+    """With the liver and a first lesion, if the data so much as lean toward them.
 
     Left out of the first rounds, their light would go to the background, which would then be too
     uncertain to give it back. Later rounds drop what is not worth its penalty.
     """
-    organs = (each for each in _absent_organs(fit, body) if _clears(body, each.tissue))
-    trials = (Fit(fit.problem, (*fit.functions, organ)) for organ in organs)
-    best = min(trials, key=lambda each: each.cost, default=fit)
-    if best.cost < fit.cost - ORGAN_LEAN:
-        fit = fit.problem.fit(best.functions)
+    for organ in _absent_organs(fit, body):
+        is_likely = organ.penalty < fit.problem.priors.organ_penalty
+        if is_likely and library_name(body.tissues[organ.tissue].name) == "liver":
+            trial = Fit(fit.problem, (*fit.functions, organ))
+            fit = fit.problem.fit(trial.functions) if trial.cost < fit.cost - LIVER_LEAN else fit
     if any(isinstance(each, Lesion) for each in fit.functions):
         return fit
     births = (each for each in _births(fit, body, False) if isinstance(each[-1], Lesion))
@@ -165,12 +165,9 @@ def _births(fit: Fit, body: Body, as_ball: bool) -> Iterator[Functions]:
 
 def _absent_organs(fit: Fit, body: Body) -> list[Organ]:
     penalties = fit.problem.priors.organ_penalty, fit.problem.priors.clearance_penalty
-    organs = (Organ(k, penalties[_clears(body, k)]) for k in fit.problem.dictionary.organs)
+    clears = [library_name(tissue.name) in CLEARANCE_ORGANS for tissue in body.tissues]
+    organs = (Organ(k, penalties[clears[k]]) for k in fit.problem.dictionary.organs)
     return [organ for organ in organs if organ not in fit.functions]
-
-
-def _clears(body: Body, tissue: int) -> bool:
-    return library_name(body.tissues[tissue].name) in CLEARANCE_ORGANS
 
 
 def _halves(lesion: Lesion) -> tuple[Lesion, ...]:
