@@ -221,9 +221,8 @@ def _numbered_labels(model: ModelFile, path: Path) -> tuple[NDArray[np.uint8], F
     from recon.formats.labels import read_labels
 
     values, affine = read_labels(path)
-    return _tissue_numbers(model, values, air=0), between("RAS", model.space) @ _in_mm(
-        model, affine
-    )
+    affine_mm = between("RAS", model.space) @ _in_mm(model, affine)
+    return _tissue_numbers(model, values, air=0), affine_mm
 
 
 def _from_label_file(model: ModelFile, path: Path) -> Anatomy:

@@ -33,7 +33,7 @@ class Band(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """The pooled rows, in the order of their bands, of which the lasers' come last, and lasers.
+    """The pooled rows, by band and then by laser. The bands of the lasers' own light come last.
 
     `pool` takes the measured flux, followed by any flux at the laser's wavelength, to `values`.
     `point`, `view` and `pooled_row` are for each of those measured values.

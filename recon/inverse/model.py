@@ -45,7 +45,6 @@ class Model:
         self._probe_gain = self._gain * (self._in_band @ self._shares)
 
         volumes_mm3, body_mm3 = body.mesh.node_volumes_mm3, body.anatomy.volume_mm3
-        self._volumes_mm3 = volumes_mm3
         self._levels = np.exp(parts["background level"]) / body_mm3
         self._density = density = np.exp(parts["background"]) * volumes_mm3
         (of_density,) = self.whole.flux([self.whole.excitation * density[:, None]])
@@ -144,10 +143,9 @@ class Model:
         probe, loads = light.sum(axis=0), self._loads(functions) * amounts[:, None]
         of_background = np.outer(self._density, self._levels)
         emitters = np.outer(loads.sum(axis=0), self._shares) + of_background
-        whole = self.whole
         columns: dict[str, list[Floats]] = {}
         passes = {self.smooth: ["optics"]}
-        passes[whole] = [*passes.get(whole, []), *FIELDS]
+        passes[self.whole] = [*passes.get(self.whole, []), *FIELDS]  # they may be one
         for operator, names in passes.items():
             columns |= _of_rows(operator, names, emitters, probe + self.fixed)
         for k, function in enumerate(functions):
@@ -158,13 +156,8 @@ class Model:
                 for name, each in operator.jacobian(names, sums, own).items():
                     columns[name].append(each.sum(axis=1, keepdims=True))
             if isinstance(function, Organ):
-                seen = self._seen(loads[k] / amounts[k], light[k])
-                per_share = self._volumes_mm3 / self._organ_volumes_mm3[function.tissue]
-                for name, change in zip(SHIFTS, whole.optics.shares_by_shift, strict=True):
-                    moved = (
-                        seen * (per_share * change[:, function.tissue]).astype(np.float32)[:, None]
-                    )
-                    columns[name][0] += moved  # an organ takes its uptake with it
+                for name, moved in zip(SHIFTS, self._organ_moves(function, light[k]), strict=True):
+                    columns[name][0] += moved
                     columns[name][-1] += moved @ weights[k, :, None]
 
         by_density = self._seen(self._density, self.background)
@@ -200,6 +193,14 @@ class Model:
         nodes_mm = self._experiment.body.mesh.nodes_mm[nodes]
         by_field = smooth_basis(nodes_mm, length_mm).T @ of_nodes
         return by_field.T @ by_field
+
+    def _organ_moves(self, organ: Organ, light: Floats) -> list[Floats]:
+        """An organ takes its uptake with it. The derivatives are by its shifts along each axis."""
+        volumes_mm3 = self._experiment.body.mesh.node_volumes_mm3
+        seen = self._seen(self.load(organ), light)
+        seen *= (volumes_mm3 / self._organ_volumes_mm3[organ.tissue])[:, None]
+        changes = (each[:, [organ.tissue]] for each in self.whole.optics.shares_by_shift)
+        return [seen * change.astype(np.float32) for change in changes]
 
     def _seen(self, load: Floats, light: Floats) -> Floats:
         """The rows for each node, scaled so that they give this light for this load."""

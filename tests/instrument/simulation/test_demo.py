@@ -84,6 +84,8 @@ def test_bioluminescence_is_found_at_its_peak_through_drift_and_cosmic_rays(tmp_
     assert found["center_mm"] == pytest.approx([-5, -3, 11], abs=0.25)
     assert found["amount"] == pytest.approx(true["amount"], rel=0.1)
     assert run.json["warnings"] == []
+    priors = read_result(tmp_path / "out" / "result.h5").priors
+    assert priors.clearance_penalty == priors.organ_penalty  # no probe circulates
 
 
 def test_fmt_finds_a_source_in_a_mouse_whose_anatomy_comes_from_the_ct(tmp_path):
